@@ -1,0 +1,6 @@
+#ifndef HAWSER_ROUTE_H
+#define HAWSER_ROUTE_H
+
+#include <hawser/client.h>
+
+#endif

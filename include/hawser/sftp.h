@@ -1,0 +1,6 @@
+#ifndef HAWSER_SFTP_H
+#define HAWSER_SFTP_H
+
+#include <hawser/client.h>
+
+#endif

@@ -1,0 +1,6 @@
+#ifndef HAWSER_TERMINAL_H
+#define HAWSER_TERMINAL_H
+
+#include <hawser/client.h>
+
+#endif

@@ -1,0 +1,16 @@
+#include "share/target.h"
+
+#include "base/error.h"
+#include "pool/pool.h"
+
+hawser_code target_source(hawser_client *client, hawser_target target, struct source **source,
+                          hawser_error *error)
+{
+    if (target.connection) {
+        *source = pool_connection_source(target.connection);
+        return HAWSER_OK;
+    }
+    if (!target.route)
+        return error_set(error, HAWSER_E_INVALID, "the target has no route and no connection");
+    return pool_source(client, target.route, NULL, source, error);
+}

@@ -3,17 +3,14 @@
 #ifndef ROUTE_ROUTE_H
 #define ROUTE_ROUTE_H
 
+#include "base/buffer.h"
+#include "base/reader.h"
 #include "base/refcount.h"
+#include "route/strings.h"
 
 #include <hawser/route.h>
 
 enum { ROUTE_FINGERPRINT_BYTES = 32, ROUTE_MAX_JUMPS = 32 };
-
-/* `items` ends with NULL, and is itself NULL only if `count` is 0. */
-struct strings {
-    char **items;
-    size_t count;
-};
 
 enum host_key_policy { HOST_KEY_ASK, HOST_KEY_STRICT, HOST_KEY_ACCEPT_NEW };
 
@@ -29,8 +26,8 @@ struct hawser_route {
     uint16_t port;
     char *user;
 
-    hawser_route *jump; /* the hop before this one */
-    char *proxy_command;
+    hawser_route *jump;  /* the hop before this one */
+    char *proxy_command; /* for the user's shell to run after "exec " */
     int address_family;
     char *bind_address, *bind_interface;
     uint32_t connect_timeout_ms; /* 0: the client's */
@@ -48,12 +45,14 @@ struct hawser_route {
     enum host_key_policy host_key_policy;
     char *host_key_alias;
     struct strings user_known_hosts, global_known_hosts;
-    struct strings
-        pinned_host_keys; /* keys or SHA256 fingerprints; if any, the only ones trusted */
+    /* Each is "SHA256:BASE64", unpadded. If there are any, no other key is trusted. */
+    struct strings pinned_host_keys;
+    struct strings pinned_key_types; /* of those pins that were given as whole keys */
     char *revoked_host_keys;
     bool hash_known_hosts, check_host_ip, trust_localhost;
 
-    struct strings identity_files, certificate_files;
+    struct strings identity_files, certificate_files; /* they need not exist */
+    bool default_identities;       /* no IdentityFile was given, so a missing one is no news */
     struct strings identity_texts; /* private keys held in memory; secret */
     char *password;                /* given ahead, so using it is silent; secret */
     char *agent_socket;
@@ -63,6 +62,8 @@ struct hawser_route {
 
     char *forward_agent_socket; /* set if the agent is to be forwarded */
     struct strings environment; /* NAME=VALUE, from SendEnv and SetEnv */
+
+    struct settings *settings; /* for hawser_route_setting; NULL in a decoded route */
 };
 
 static inline hawser_route *route_retain(hawser_route *route)
@@ -73,5 +74,11 @@ static inline hawser_route *route_retain(hawser_route *route)
 
 /* Accepts NULL. */
 void route_release(hawser_route *route);
+
+/* For another process of this same version: the route and its jumps, fingerprints included. Private
+ * keys and the password go only with `secrets`, and `out` should then be a secret buffer. */
+void route_encode(const hawser_route *route, bool secrets, struct buffer *out);
+/* NULL, with the reader failed, if the bytes are malformed or memory is short. */
+hawser_route *route_decode(struct reader *reader);
 
 #endif

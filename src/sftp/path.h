@@ -1,0 +1,13 @@
+/* Paths as text. Nothing here asks a server or a disk. */
+#ifndef SFTP_PATH_H
+#define SFTP_PATH_H
+
+/* "folder/name" with one slash between, or `name` alone if `folder` is "". Free it. NULL for lack
+ * of memory, here and below. */
+char *path_join(const char *folder, const char *name);
+/* The last component, without the slashes after it; "" for the root. Free it. */
+char *path_name(const char *path);
+/* What holds the last component: "." if the path has no other, and "/" for the root. Free it. */
+char *path_folder(const char *path);
+
+#endif

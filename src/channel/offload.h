@@ -25,8 +25,4 @@ bool offload_busy(struct offload *job);
 /* Starts a thread that takes none of the process's signals, SIGPIPE included. Returns an errno. */
 int thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument);
 
-/* For the client alone. */
-struct offloader *offloader_new(void);
-void offloader_free(struct offloader *offloader);
-
 #endif

@@ -16,6 +16,10 @@ int watch_fd(const struct watch *watch);
 void watch_want(struct watch *watch, unsigned events);
 /* What has been seen since the last call. An error or hang-up shows as both events. */
 unsigned watch_take(struct watch *watch);
+/* For an owner who may not come back to an event. watch_expect adds it to those wanted, until it
+ * has been seen twice without a watch_came, which takes that event alone. */
+void watch_expect(struct watch *watch, unsigned event);
+bool watch_came(struct watch *watch, unsigned event);
 /* Retires the watcher, then closes the descriptor. Accepts NULL. */
 void watch_close(struct watch *watch);
 

@@ -22,7 +22,7 @@ struct task {
     bool stopped;
 };
 
-/* Any thread. The worker runs until each of its tasks has been stopped. */
+/* Any thread. The workers run until every task has been stopped. */
 void task_init(struct task *task, struct worker *worker, void (*run)(struct task *task));
 /* Any thread that knows the task's memory to be valid. Does nothing once it has been stopped. */
 void task_wake(struct task *task);
@@ -38,12 +38,5 @@ hawser_client *worker_client(const struct worker *worker);
 /* A clock that never goes back, is never 0, and stands still while the machine is suspended. */
 uint64_t now_ms(void);
 uint64_t now_us(void);
-
-/* For the client alone. */
-hawser_code worker_start(hawser_client *client, struct worker **worker, hawser_error *error);
-void worker_quit_when_idle(struct worker *worker);
-void worker_join(struct worker *worker);
-void worker_free(struct worker *worker);
-struct uv_loop_s *worker_loop(struct worker *worker);
 
 #endif

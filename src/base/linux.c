@@ -1,0 +1,47 @@
+#include "base/linux.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+ssize_t linux_read_now(int fd, const struct iovec *runs, int count)
+{
+    return preadv2(fd, runs, count, -1, RWF_NOWAIT);
+}
+
+ssize_t linux_write_now(int fd, const struct iovec *runs, int count)
+{
+    return pwritev2(fd, runs, count, -1, RWF_NOWAIT);
+}
+
+int linux_readiness_fd(int fd, bool writable)
+{
+    struct epoll_event event = {.events = writable ? EPOLLOUT : EPOLLIN};
+    int readiness = epoll_create1(EPOLL_CLOEXEC);
+    if (readiness >= 0 && epoll_ctl(readiness, EPOLL_CTL_ADD, fd, &event) != 0) {
+        close(readiness);
+        return -1;
+    }
+    return readiness;
+}
+
+void linux_widen_pipe(int fd, size_t bytes)
+{
+    int size = fcntl(fd, F_GETPIPE_SZ);
+    if (size > 0 && (size_t)size < bytes)
+        fcntl(fd, F_SETPIPE_SZ, (int)bytes);
+}
+
+void linux_limit_unsent(int fd, size_t bytes)
+{
+    int value = (int)bytes;
+    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &value, sizeof value);
+}
+
+void linux_acknowledge_now(int fd)
+{
+    int on = 1;
+    setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
+}

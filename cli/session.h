@@ -27,12 +27,11 @@ struct settings {
 struct session {
     struct settings settings; /* may be changed until session_start */
     hawser_client *client;
-    struct hawser_config *config;
+    hawser_config *config;
     int stop_signal; /* the first one that session_wait reported */
     /* Private. */
     uint64_t next_tick_ms;
     char *program_path;
-    struct prompter *prompter;
 };
 
 /* The first call in main. Makes the process fit to run: see output_init, too. */

@@ -16,5 +16,6 @@
 #include <hawser/terminal.h>
 #include <hawser/transfer.h>
 #include <hawser/tunnel.h>
+#include <hawser/version.h>
 
 #endif

@@ -27,3 +27,11 @@ foreach(source ${unit_sources})
     add_test(NAME ${name} COMMAND unit-${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES TIMEOUT 120)
 endforeach()
+
+# Also loaded into ssh and other programs that have no sanitizer runtime.
+add_library(preload-home MODULE tests/preload/home.c)
+set_target_properties(preload-home PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY tests
+                      C_VISIBILITY_PRESET default)
+target_compile_options(preload-home PRIVATE -fno-sanitize=all)
+target_link_options(preload-home PRIVATE -fno-sanitize=all)
+target_link_libraries(preload-home PRIVATE ${CMAKE_DL_LIBS})

@@ -1,0 +1,42 @@
+"""Fixtures for the end-to-end tests. harness/lab.py has all that a test can start."""
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Lab  # noqa: E402
+
+
+@pytest.fixture
+def lab(request):
+    """A private home folder, ssh_config and pool, and the servers that the test starts."""
+    pooled = os.environ.get("HAWSER_TEST_POOL") == "1"
+    if request.node.get_closest_marker("pool"):
+        pooled = True
+    if request.node.get_closest_marker("no_pool"):
+        pooled = False
+    with Lab(pooled) as lab:
+        yield lab
+
+
+@pytest.fixture
+def hawser(lab):
+    return lab.program("hawser")
+
+
+@pytest.fixture
+def hawser_ssh(lab):
+    return lab.program("hawser-ssh")
+
+
+@pytest.fixture
+def sshd(lab):
+    """OpenSSH on its defaults."""
+    return lab.openssh()
+
+
+@pytest.fixture(params=["openssh", "dropbear"])
+def server(request, lab):
+    """Runs the test once for each server that people commonly meet."""
+    return getattr(lab, request.param)()

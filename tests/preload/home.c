@@ -1,0 +1,42 @@
+/* Preloaded into each client that the end-to-end tests run. SSH clients find ~ in the passwd
+ * entry, not in $HOME; this points it at $TEST_HOME, so that no test reaches the real ~/.ssh.
+ * (nss_wrapper, which the servers get, holds descriptors and is not safe across threads.) */
+#include <dlfcn.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define NEXT(function) ((__typeof__(&function))dlsym(RTLD_NEXT, #function))
+
+static struct passwd *rehome(struct passwd *entry)
+{
+    char *home = getenv("TEST_HOME");
+    if (entry && home && entry->pw_uid == getuid())
+        entry->pw_dir = home;
+    return entry;
+}
+
+struct passwd *getpwuid(uid_t uid)
+{
+    return rehome(NEXT(getpwuid)(uid));
+}
+
+struct passwd *getpwnam(const char *name)
+{
+    return rehome(NEXT(getpwnam)(name));
+}
+
+int getpwuid_r(uid_t uid, struct passwd *entry, char *space, size_t size, struct passwd **found)
+{
+    int error = NEXT(getpwuid_r)(uid, entry, space, size, found);
+    rehome(*found);
+    return error;
+}
+
+int getpwnam_r(const char *name, struct passwd *entry, char *space, size_t size,
+               struct passwd **found)
+{
+    int error = NEXT(getpwnam_r)(name, entry, space, size, found);
+    rehome(*found);
+    return error;
+}

@@ -16,7 +16,7 @@ $(error VARIANT is release, asan, tsan or fuzz)
 endif
 
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(flags_$(VARIANT)) $(CMAKE_FLAGS)
-NINJA = ninja -C $(BUILD) -j $(JOBS)
+NINJA = ninja -C $(BUILD) -j $(JOBS) -k 0 $(if $(MAKE_TERMOUT),,--quiet)
 PYTEST = HAWSER_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
 
 MAKEFLAGS += --no-print-directory

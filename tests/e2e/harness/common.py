@@ -82,10 +82,10 @@ def processes_with(variable):
     return [pid for pid in _pids() if wanted in _proc(pid, "environ").split(b"\0")]
 
 
-def kill(pids):
+def kill(pids, number=signal.SIGKILL):
     for pid in pids:
         with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
+            os.kill(pid, number)
 
 
 def kill_tree(process):

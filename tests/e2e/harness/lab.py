@@ -159,11 +159,10 @@ class Lab:
     def _stop_pool(self):
         """Gently, so that a sanitizer gets to look for leaks."""
         if pools := self.pools():
-            for pid in pools:
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGCONT)
-                    os.kill(pid, signal.SIGTERM)
-            wait_for(lambda: not self.pools(), "the pool to end on SIGTERM", 10)
+            kill(pools, signal.SIGCONT)
+            self.program("hawser")("stop", "--force", env={"HAWSER_NO_POOL": None})
+            kill(self.pools(), signal.SIGTERM)  # those that a test gave another runtime folder
+            wait_for(lambda: not self.pools(), "the pool to end", 10)
 
     def _check_reports(self):
         reports = [path.read_text(errors="replace") for path in self._reports.iterdir()]

@@ -21,7 +21,8 @@ struct sftp_listing_type {
     void (*entry)(void *user, const struct sftp_entry *entry);
     /* Once, inside sftp_session_run or _free; the listing is gone afterwards. `error` is NULL if
      * the folder was listed whole, or stopped. Names that break the rule above are left out, and
-     * give PROTOCOL here after all the good ones. sftp_session_error tells if the session failed. */
+     * give PROTOCOL here after all the good ones. sftp_session_error tells if the session failed.
+     */
     void (*done)(void *user, const hawser_error *error);
 };
 

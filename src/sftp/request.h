@@ -2,7 +2,8 @@
  *
  * No request call fails or calls back, and none keeps its arguments. Each request completes exactly
  * once, inside sftp_session_run or sftp_session_free. Replies may come in any order, and a server
- * other than OpenSSH's may also act out of order on requests that name different files. */
+ * other than OpenSSH's may also act out of order on requests that name different files. A request
+ * made of a failed session fails in the same run, so `done` must not repeat one that was `lost`. */
 #ifndef SFTP_REQUEST_H
 #define SFTP_REQUEST_H
 
@@ -58,7 +59,7 @@ struct sftp_request {
     /* Private. */
     struct node node;
     uint32_t id, data_bytes;
-    uint8_t kind;
+    uint8_t answer, extension;
     uint8_t refusal; /* the hawser_code of one that was never sent */
 };
 

@@ -36,7 +36,8 @@ enum sftp_extension {
     SFTP_HAS_HARDLINK = 1 << 7,
 };
 
-/* What the server offers. It is plain data, and safe to act on at any time: it only grows. */
+/* What the server offers. It is plain data, and safe to act on at any time: until `settled`,
+ * the sizes are those that every server should take. */
 struct sftp_server {
     bool greeted; /* VERSION has come, so `extensions` is final */
     bool settled; /* the sizes are final too, which takes one more round trip */

@@ -1,0 +1,66 @@
+/* The inside of a session, for the files of this folder alone. */
+#ifndef SFTP_STATE_H
+#define SFTP_STATE_H
+
+#include "sftp/request.h"
+#include "sftp/wire.h"
+
+#include <hawser/meter.h>
+
+struct sftp_session {
+    struct task *owner;
+    const hawser_client_options *options;
+    hawser_route *route;
+    struct channel *channel;
+    struct sftp_server server;
+    bool version_seen; /* `server.greeted` may be inherited, but this is not */
+    hawser_error error;
+
+    /* Every request that has not completed is on one of these. */
+    struct list sent;   /* in the order sent, which is the order that most servers answer in */
+    struct list held;   /* behind an extension, until VERSION says whether that is offered */
+    struct list due;    /* never sent, and to be completed with their `refusal` */
+    struct list parked; /* waiting for nothing but their owner, or the session's end */
+    struct sftp_request limits;
+    uint32_t next_id;
+    size_t read_bytes, write_bytes;
+    bool reads_added;
+
+    struct buffer draft; /* the request being written */
+    struct byte_queue output, held_output;
+    struct byte_queue input;
+    struct buffer joined; /* a reply that lay in several chunks */
+    struct buffer text;   /* a reply's path */
+    struct buffer said;   /* the start of the noise and of standard error, to explain a failure */
+    size_t noise_bytes;
+
+    hawser_rate_window useless;
+    hawser_rate_floor floor;
+    uint64_t partial_since_ms; /* 0 unless a reply has begun */
+    uint64_t quiet_since_ms;   /* 0 unless a reply is owed */
+    uint64_t written_bytes, departed_bytes;
+};
+
+/* Fails the session with an error that names its host. */
+void sftp_fail(struct sftp_session *session, hawser_code code, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+/* Takes the request off its list and calls its `done`. */
+void sftp_complete(struct sftp_session *session, struct sftp_request *request,
+                   struct sftp_reply *reply);
+/* Has the request complete with `code` in the next run, without the server. It may be parked. */
+void sftp_defer(struct sftp_session *session, struct sftp_request *request, hawser_code code);
+/* Has the request complete when the session ends, unless it is taken off the list before. */
+void sftp_park(struct sftp_session *session, struct sftp_request *request);
+void sftp_note(struct sftp_session *session, const void *said, size_t size);
+
+/* request.c */
+void sftp_request_limits(struct sftp_session *session);
+void sftp_request_release_held(struct sftp_session *session);
+
+/* receive.c: handles the next message if all of it is in `input`, and says whether it was. */
+bool sftp_receive_message(struct sftp_session *session);
+
+/* status.c */
+hawser_code sftp_status_code(uint32_t status, struct reader message);
+
+#endif

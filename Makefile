@@ -17,11 +17,12 @@ endif
 
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(flags_$(VARIANT)) $(CMAKE_FLAGS)
 NINJA = ninja -C $(BUILD) -j $(JOBS) -k 0 $(if $(MAKE_TERMOUT),,--quiet)
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 PYTEST = HAWSER_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all configure configure-tests target unit e2e fuzz lint format clean
+.PHONY: all configure configure-tests target unit e2e fuzz bench lint format clean
 
 all: configure
 	@$(NINJA)
@@ -47,6 +48,10 @@ e2e: configure-tests
 fuzz:
 	@$(MAKE) target VARIANT=fuzz BUILD=build-fuzz T='$(if $(T),$(T:%=fuzz-fuzz_%),fuzz)'
 	@scripts/fuzz build-fuzz $(FUZZ_SECONDS) $(T)
+
+bench: configure-tests
+	@$(NINJA) all program wanlink
+	@$(AS_ROOT) env HAWSER_BUILD=$(abspath $(BUILD)) $(PYTHON) -Bm bench $(ARGS)
 
 lint: configure-tests
 	@PYTHON=$(PYTHON) scripts/lint $(BUILD) $(FILES)

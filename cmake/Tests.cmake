@@ -35,3 +35,5 @@ set_target_properties(preload-home PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY
 target_compile_options(preload-home PRIVATE -fno-sanitize=all)
 target_link_options(preload-home PRIVATE -fno-sanitize=all)
 target_link_libraries(preload-home PRIVATE ${CMAKE_DL_LIBS})
+
+add_executable(wanlink EXCLUDE_FROM_ALL bench/wanlink.c)

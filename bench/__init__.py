@@ -1,0 +1,1 @@
+"""The benchmark. Run it with `make bench`; workload.py says how to add to it."""

@@ -1,0 +1,1 @@
+"""One module for each feature. Every module here is loaded."""

@@ -32,7 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--seed", type=int, default=random.randrange(10_000), help="for sizes and links")
     add("--link", help="local, wan, dsl, seeded or RTT_MS:MBIT:QUEUE_MS in place of each row's")
     add("--only", default="", metavar="REGEX", help="the contenders to run beside the first")
-    add("--new-openssh", metavar="PREFIX", type=os.path.abspath,
+    add("--new-openssh", metavar="PREFIX", type=lambda path: os.path.abspath(path),
         help="also time the ssh and scp in PREFIX/bin")
     add("--disk", default="/var/tmp", metavar="FOLDER", help="on a real disk; default /var/tmp")
     add("--json", type=Path, default=BUILD / "bench.json", metavar="FILE",

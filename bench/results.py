@@ -1,6 +1,6 @@
 """What a run records. As JSON, it is all that the table and the chart are made from."""
 import statistics
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 
@@ -43,9 +43,10 @@ class Row:
 
     @staticmethod
     def from_json(row: dict[str, Any]) -> "Row":
-        return Row(**{**row, "entries": [
-            Entry(**{**entry, "trials": [Trial(**trial) for trial in entry["trials"]]})
-            for entry in row["entries"]]})
+        def entry(trials: list[dict[str, float]], **rest: Any) -> Entry:
+            return Entry(trials=[Trial(**trial) for trial in trials], **rest)
+
+        return replace(Row(**row), entries=[entry(**fields) for fields in row["entries"]])
 
     @property
     def ours(self) -> Entry:
@@ -56,8 +57,8 @@ class Row:
         return not (self.ours.failure or self.ours.timed_out)
 
     def best(self, *roles: str) -> Entry | None:
-        return min((entry for entry in self.entries if entry.role in roles and not entry.failure),
-                   key=Entry.median, default=None)
+        rivals = [entry for entry in self.entries if entry.role in roles and not entry.failure]
+        return min(rivals, key=Entry.median) if rivals else None
 
     def ratio(self, other: Entry) -> float:
         return other.median() / max(self.ours.median(), 1e-9)

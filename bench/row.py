@@ -37,7 +37,7 @@ class Settings:
 
 def openssh_version(ssh: str) -> str:
     said = subprocess.run([ssh, "-V"], capture_output=True, text=True, check=True).stderr
-    return re.split("[_p ,]", said)[1]
+    return str(re.findall(r"OpenSSH_([0-9.]+)", said)[0])
 
 
 def _field(plan: Plan, settings: Settings) -> list[tuple[Contender, dict[str, str]]]:

@@ -21,7 +21,7 @@ def batch(bed: Bed, count: int, options: str = "") -> Plan:
     return Plan(f"{count} commands{options and ', ' + options}", [
         ours("hawser", f"hawser exec {options} --batch batch bed"),
         ours("hawser --no-pool", f"hawser exec --no-pool {options} --batch batch bed"),
-        peer("ssh", f"{each} -P 8 ssh bed"),
+        *([] if bed.quick else [peer("ssh", f"{each} -P 8 ssh bed")]),
         tuned("ControlMaster", f"{MASTER}; {each} -P 10 ssh {SHARED} bed", openssh=True),
         tuned("asyncssh", f"{ASYNCSSH} batch batch"),
     ], check=echoes(bed, count), round_trips=LOGIN_ROUND_TRIPS + COMMAND_ROUND_TRIPS)

@@ -3,11 +3,6 @@
 
 #include <stdlib.h>
 
-struct channel *channel_new_incoming(const struct channel_spec *spec, hawser_client *client)
-{
-    return channel_make(spec, client);
-}
-
 void channel_offer(struct channel *listener, struct channel *incoming)
 {
     channel_lock(listener);

@@ -11,6 +11,7 @@ struct channel_wishes {
     bool end;                          /* send EOF once `unsent` is 0 */
     char signal[CHANNEL_SIGNAL_BYTES]; /* to send if `signals` has changed */
     uint32_t signals;
+    char will[CHANNEL_WILL_BYTES];
     struct channel_size size; /* to send if it has changed */
     size_t expected_bytes;
     size_t unsent; /* bytes that channel_take has yet to hand over */
@@ -23,9 +24,9 @@ struct channel_activity {
     _Atomic uint64_t busy_ms;
 };
 
-/* A channel with no owner yet, for channel_offer. */
-struct channel *channel_new_incoming(const struct channel_spec *spec, hawser_client *client);
-/* Hands the reference that channel_new_incoming gave to the listener's owner. */
+/* A channel with no owner yet, as for channel_offer. */
+struct channel *channel_new_unowned(const struct channel_spec *spec, hawser_client *client);
+/* Hands the reference that channel_new_unowned gave to the listener's owner. */
 void channel_offer(struct channel *listener, struct channel *incoming);
 
 struct channel *channel_retain(struct channel *channel);

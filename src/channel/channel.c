@@ -49,7 +49,7 @@ static struct channel_spec lay_spec(struct layout *layout, struct channel_spec s
     return spec;
 }
 
-struct channel *channel_make(const struct channel_spec *spec, hawser_client *client)
+struct channel *channel_new_unowned(const struct channel_spec *spec, hawser_client *client)
 {
     struct layout layout = {0};
     lay_spec(&layout, *spec);
@@ -73,10 +73,17 @@ struct channel *channel_make(const struct channel_spec *spec, hawser_client *cli
 
 struct channel *channel_new(const struct channel_spec *spec, struct task *owner)
 {
-    struct channel *channel = channel_make(spec, worker_client(owner->worker));
+    struct channel *channel = channel_new_unowned(spec, worker_client(owner->worker));
     if (channel)
         channel->owner = owner;
     return channel;
+}
+
+void channel_set_owner(struct channel *channel, struct task *owner)
+{
+    channel_lock(channel);
+    channel->owner = owner;
+    channel_unlock(channel, NULL);
 }
 
 /* For a wish that bears on the channel's place as well as on its carrier. */
@@ -228,6 +235,14 @@ void channel_signal(struct channel *channel, const char *name)
     channel_unlock(channel, channel->carrier);
 }
 
+void channel_set_will(struct channel *channel, const char *line)
+{
+    assert(strlen(line) < sizeof channel->wishes.will);
+    channel_lock(channel);
+    snprintf(channel->wishes.will, sizeof channel->wishes.will, "%s", line);
+    channel_unlock(channel, channel->carrier);
+}
+
 void channel_resize(struct channel *channel, struct channel_size size)
 {
     channel_lock(channel);
@@ -260,9 +275,7 @@ struct channel *channel_accept(struct channel *listener, struct task *owner)
     if (!node)
         return NULL;
     struct channel *channel = CONTAINER_OF(node, struct channel, offered);
-    channel_lock(channel);
-    channel->owner = owner;
-    channel_unlock(channel, NULL);
+    channel_set_owner(channel, owner);
     return channel;
 }
 

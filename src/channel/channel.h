@@ -77,7 +77,7 @@ enum channel_state {
 
 enum channel_stream { CHANNEL_OUTPUT, CHANNEL_ERRORS };
 
-enum { CHANNEL_SIGNAL_BYTES = 32 };
+enum { CHANNEL_SIGNAL_BYTES = 32, CHANNEL_WILL_BYTES = 256 };
 
 /* What the carrier has seen. It is plain data, and may run ahead of the bytes still to be read. */
 struct channel_facts {
@@ -103,6 +103,8 @@ struct channel *channel_new(const struct channel_spec *spec, struct task *owner)
 /* Lets go of it, in any state; the owner's task is not woken again. Data not yet sent is dropped,
  * so to end cleanly wait for channel_flushed first. Accepts NULL. */
 void channel_close(struct channel *channel);
+/* Has another task woken in place of the owner's. */
+void channel_set_owner(struct channel *channel, struct task *owner);
 /* Asks for CLOSED without letting go: for an owner who must learn whether waiting work started. If
  * it has, this does nothing. */
 void channel_withdraw(struct channel *channel);
@@ -135,6 +137,8 @@ size_t channel_buffered(struct channel *channel);
 
 /* `name` is without "SIG". It goes ahead of unsent data, and replaces a signal not yet sent. */
 void channel_signal(struct channel *channel, const char *name);
+/* A shell line that stops the work, for the background pool to run if this process dies. */
+void channel_set_will(struct channel *channel, const char *line);
 void channel_resize(struct channel *channel, struct channel_size size);
 /* The owner has asked the peer for this much and will take it: widen the window if possible. */
 void channel_expect(struct channel *channel, size_t bytes);

@@ -4,6 +4,8 @@
 #include "base/guard.h"
 #include "channel/engine.h"
 
+#include <hawser/connection.h>
+
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -12,7 +14,7 @@ enum { FAREWELL_MS = 500 };
 
 const char *hawser_version(void)
 {
-    return "0.1.0";
+    return HAWSER_VERSION;
 }
 
 hawser_target hawser_target_route(hawser_route *route)
@@ -191,6 +193,16 @@ unsigned client_max_sessions(const hawser_client *client)
 unsigned client_max_connections(const hawser_client *client, unsigned by_default)
 {
     return client->options.max_connections ? client->options.max_connections : by_default;
+}
+
+void client_count_login(hawser_client *client)
+{
+    client->logins++;
+}
+
+uint64_t hawser_client_logins(hawser_client *client)
+{
+    return client->logins;
 }
 
 size_t client_draw_window(hawser_client *client, size_t bytes)

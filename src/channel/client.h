@@ -53,6 +53,9 @@ struct event {
  * and it never runs, if the client is closing. */
 MUST_CHECK bool client_announce(hawser_client *client, struct event *event);
 
+/* For hawser_client_logins. */
+void client_count_login(hawser_client *client);
+
 /* Draws up to `bytes` from the allowance for window growth, and returns what it got. */
 size_t client_draw_window(hawser_client *client, size_t bytes);
 void client_return_window(hawser_client *client, size_t bytes);

@@ -22,6 +22,7 @@ struct hawser_client {
     atomic_uint max_sessions;
     atomic_bool closing;
     atomic_size_t window_left_bytes;
+    _Atomic uint64_t logins;
 
     struct {
         pthread_mutex_t lock;

@@ -29,8 +29,6 @@ struct channel {
     struct node offered; /* under its listener's lock */
 };
 
-struct channel *channel_make(const struct channel_spec *spec, hawser_client *client);
-
 static inline void channel_lock(struct channel *channel)
 {
     pthread_mutex_lock(&channel->lock);

@@ -1,0 +1,198 @@
+/* Session slots. Opened channels are interchangeable until a request is sent, so the first to open
+ * goes to the work that has waited longest, a refusal falls on the last, and a spare is just a slot
+ * that nothing waits for. */
+#include "base/error.h"
+#include "connection/wire.h"
+
+/* sshd frees a slot one turn of its loop after the CLOSE, so an OPEN that arrives along with that
+ * is refused. Where a refusal would cost more than this, the two are sent this far apart. */
+enum { CLOSE_GAP_US = 2000 };
+
+static struct placement *placement_of(struct node *node)
+{
+    return CONTAINER_OF(node, struct placement, node);
+}
+
+void sessions_add(struct connection *connection, struct placement *placement)
+{
+    struct list *waiting = &connection->sessions.waiting;
+    bool first = channel_spec(placement->channel)->rescue;
+    list_insert(waiting, first ? waiting->first : NULL, &placement->node);
+    connection->sessions.ceiling = placement->ceiling;
+    channel_set_carrier(placement->channel, &connection->task);
+}
+
+void sessions_give_back(struct connection *connection, enum placement_outcome first)
+{
+    struct list *waiting = &connection->sessions.waiting;
+    /* Behind running work, or behind another waiter, its turn had not come. */
+    for (bool due = !connection->sessions.started; waiting->first; due = false)
+        connection_return(connection, placement_of(waiting->first), due ? first : PLACEMENT_WAITED);
+}
+
+static void fail_last_waiter(struct connection *connection)
+{
+    struct node *last = connection->sessions.waiting.last;
+    connection->sessions.spare_allowed = false;
+    if (!last)
+        return;
+    hawser_error error;
+    error_no_memory(&error);
+    channel_fail(placement_of(last)->channel, &error);
+    connection_return(connection, placement_of(last), PLACEMENT_ENDED);
+}
+
+static void open_slot(struct connection *connection)
+{
+    struct strand *strand = strand_new(connection, STRAND_SLOT_OPENING);
+    if (!strand || !strand_add_wire(strand)) {
+        if (strand)
+            strand_enter(strand, STRAND_GONE);
+        fail_last_waiter(connection);
+        return;
+    }
+    strand->session = true;
+    strand->closes_sent = connection->sessions.closes_sent;
+    strand->closes_settled = connection->sessions.closes_settled;
+    strand->asked_us = now_us();
+    connection->sessions.opening++;
+    reply_await(strand, ASKED_OPEN, ssh_channel_open_session(strand->wire));
+}
+
+/* Each CLOSE that the server may not have acted on yet excuses one refusal. */
+static bool excuse_refusal(struct strand *strand)
+{
+    struct connection *connection = strand->connection;
+    uint64_t accounted = MAX(connection->sessions.closes_excused, strand->closes_settled);
+    if (accounted >= connection->sessions.closes_sent)
+        return false;
+    connection->sessions.closes_excused = accounted + 1;
+    return true;
+}
+
+void session_slot_opening(struct strand *strand)
+{
+    struct connection *connection = strand->connection;
+    enum answer answer = reply_take(strand);
+    if (answer == ANSWER_NONE)
+        return;
+    connection->sessions.opening--;
+    connection->sessions.closes_settled =
+        MAX(connection->sessions.closes_settled, strand->closes_sent);
+    if (answer == ANSWER_YES) {
+        strand_enter(strand, STRAND_PARKED);
+        return;
+    }
+    strand_enter(strand, STRAND_GONE);
+    connection->sessions.refusals++;
+    if (excuse_refusal(strand))
+        return;
+    connection->sessions.spare_allowed = false;
+    struct list *waiting = &connection->sessions.waiting;
+    if (waiting->count > connection->sessions.opening + connection->sessions.parked.count)
+        connection_return(connection, placement_of(waiting->last), PLACEMENT_REFUSED);
+}
+
+void session_closed(struct strand *strand)
+{
+    struct connection *connection = strand->connection;
+    connection->sessions.in_use--;
+    connection->sessions.closes_sent++;
+    connection->sessions.last_close_us = now_us();
+}
+
+static bool same_bytes(const struct buffer *a, const struct buffer *b)
+{
+    return a->size == b->size && (!a->size || memcmp(a->data, b->data, a->size) == 0);
+}
+
+static void copy_bytes(struct buffer *to, const struct buffer *from)
+{
+    buffer_free(to);
+    if (from->size)
+        buffer_add(to, from->data, from->size);
+}
+
+static void discard(struct strand *slot)
+{
+    slot->connection->sessions.in_use++;
+    strand_close(slot);
+}
+
+static void fill_slot(struct connection *connection, struct strand *slot,
+                      struct placement *placement)
+{
+    struct buffer *wanted = &connection->sessions.last_environment;
+    buffer_free(wanted);
+    for (const char *const *entry = channel_spec(placement->channel)->environment; *entry; entry++)
+        buffer_add(wanted, *entry, strlen(*entry) + 1);
+    if (slot->peer_closed || (slot->environment.size && !same_bytes(&slot->environment, wanted))) {
+        connection->sessions.spare_allowed &= !slot->peer_closed;
+        discard(slot);
+        return;
+    }
+    copy_bytes(&slot->environment, wanted);
+    slot->environment.failed |= wanted->failed;
+    list_remove(&placement->node);
+    connection->sessions.in_use++;
+    strand_attach(slot, placement->channel, placement);
+    strand_enter(slot, STRAND_PREPARING);
+    strand_turn(slot);
+}
+
+static void drop_unwanted(struct connection *connection)
+{
+    LIST_EACH (node, &connection->sessions.waiting) {
+        struct channel_wishes wishes = channel_wishes(placement_of(node)->channel);
+        if (wishes.closed || wishes.withdrawn)
+            connection_return(connection, placement_of(node), PLACEMENT_WAITED);
+    }
+}
+
+static bool close_is_fresh(struct connection *connection)
+{
+    uint64_t fresh_until_us = connection->sessions.last_close_us + CLOSE_GAP_US;
+    uint64_t unsettled = connection->sessions.closes_sent - connection->sessions.closes_settled;
+    uint64_t taken = unsettled + connection->sessions.in_use + connection->sessions.opening +
+                     connection->sessions.parked.count;
+    if (connection->round_trip_us < 2 * CLOSE_GAP_US || taken < connection->sessions.ceiling ||
+        now_us() >= fresh_until_us)
+        return false;
+    task_wake_by(&connection->task, fresh_until_us / 1000 + 1);
+    return true;
+}
+
+static size_t slots_wanted(const struct connection *connection)
+{
+    size_t waiting = connection->sessions.waiting.count;
+    return waiting + (connection->sessions.spare_allowed && connection->sessions.started &&
+                      connection->sessions.in_use + waiting < connection->sessions.ceiling);
+}
+
+static struct strand *parked_at(struct node *node)
+{
+    return CONTAINER_OF(node, struct strand, filed);
+}
+
+void sessions_advance(struct connection *connection)
+{
+    struct list *waiting = &connection->sessions.waiting, *parked = &connection->sessions.parked;
+    drop_unwanted(connection);
+    /* A command that is sent into a dead connection cannot be retried. */
+    while (waiting->first && parked->first && !connection->lost && life_recently_heard(connection))
+        fill_slot(connection, parked_at(parked->first), placement_of(waiting->first));
+
+    while (parked->count > slots_wanted(connection))
+        discard(parked_at(parked->last));
+    /* Each variable costs a round trip, so a spare is given those that the last session had. */
+    if (parked->first && !waiting->first && !parked_at(parked->first)->environment.size &&
+        connection->sessions.last_environment.size) {
+        struct strand *spare = parked_at(parked->first);
+        copy_bytes(&spare->environment, &connection->sessions.last_environment);
+        if (spare->environment.size)
+            strand_mark_ready(spare);
+    }
+    while (connection->sessions.opening + parked->count < slots_wanted(connection) &&
+           !connection->lost && !close_is_fresh(connection))
+        open_slot(connection);
+}

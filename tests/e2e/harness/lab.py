@@ -104,7 +104,7 @@ class Lab:
     # Servers. Each takes alias=, address= and trusted=; the real ones also shell=, password= and
     # unprivileged=.
 
-    def _launch(self, kind, *arguments, alias=None, trusted=True, **options):
+    def launch(self, kind, *arguments, alias=None, trusted=True, **options):
         server = kind(self, alias or self._new_alias(), *arguments, **options)
         self._servers.callback(server.close)
         server.start()
@@ -114,17 +114,17 @@ class Lab:
         return server
 
     def openssh(self, *config_lines, **options):
-        return self._launch(OpenSSH, config_lines, **options)
+        return self.launch(OpenSSH, config_lines, **options)
 
     def dropbear(self, *flags, **options):
-        return self._launch(Dropbear, flags, **options)
+        return self.launch(Dropbear, flags, **options)
 
     def tinysshd(self, **options):
-        return self._launch(TinySSH, **options)
+        return self.launch(TinySSH, **options)
 
     def scripted(self, script=None, **options):
         from .scripted import ScriptedServer  # importing asyncssh is slow
-        return self._launch(ScriptedServer, script, **options)
+        return self.launch(ScriptedServer, script, **options)
 
     def relay(self, server, alias=None):
         """A Relay in front of an SSH server. Its `alias` reaches the server through it."""

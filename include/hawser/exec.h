@@ -34,8 +34,9 @@ typedef struct hawser_exec_options {
 
     hawser_io io;
     bool capture; /* also keep the output, for the result */
-    /* Caps each output, counted before decoding; 0 for no cap. The first and last halves are kept,
-     * cut between characters, and the rest is drained. The last half comes when the output ends. */
+    /* Caps each output, counted before decoding. The first and last halves are kept, cut between
+     * characters, and the rest is drained. The last half comes when the output ends. The default,
+     * SIZE_MAX, means 16 MiB with `capture`, and otherwise no cap. */
     size_t max_output_bytes;
 
     /* Each of these is 0 for no limit. */
@@ -62,7 +63,12 @@ HAWSER_API HAWSER_CHECK hawser_code hawser_exec_start(hawser_client *client, haw
 /* Valid until the handle is released. */
 HAWSER_API hawser_stream *hawser_exec_stream(hawser_exec *exec);
 
-/* Takes the command out of the queue, or else stops it: TERM, then KILL a second later. */
+/* For a command on a terminal. */
+HAWSER_API void hawser_exec_resize(hawser_exec *exec, uint32_t columns, uint32_t rows);
+
+/* Takes the command out of the queue, which makes it NOT_STARTED, or else stops it: TERM, then KILL
+ * a second later. OpenSSH before 9.8 passes no signal to a command of root's, which can then be
+ * stopped only if it has a `timeout_ms`, `cwd`, `environment` or `login`. */
 HAWSER_API void hawser_exec_cancel(hawser_exec *exec);
 
 /* Gives up the handle; the command goes on. Accepts NULL. */

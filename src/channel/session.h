@@ -47,7 +47,7 @@ struct session {
     const struct session_type *type;
     struct session_options options;
     enum session_state state;
-    uint64_t submitted_us, status_ms, flush_by_ms;
+    uint64_t submitted_us, status_ms, give_up_ms;
     int exit_code;
     char signal[CHANNEL_SIGNAL_BYTES];
     _Atomic uint64_t wanted_size;
@@ -65,6 +65,17 @@ MUST_CHECK hawser_code session_init(struct session *session, const struct sessio
 /* The blocking form, as hawser_exec_run describes it. Takes over the caller's reference. */
 MUST_CHECK hawser_code session_run(struct session *session, hawser_result **result,
                                    hawser_error *error);
+
+static inline bool session_has_status(const struct channel_facts *facts)
+{
+    return facts->exited || facts->signalled;
+}
+
+/* The process has ended, and nothing that it started holds its output. */
+static inline bool session_is_gone(const struct channel_facts *facts)
+{
+    return session_has_status(facts) && facts->ended;
+}
 
 /* Any thread. */
 void session_resize(struct session *session, struct channel_size size);

@@ -24,7 +24,7 @@ struct stream_output {
     struct port *port;
     struct byte_queue unwritten;   /* for the port */
     struct byte_queue undelivered; /* for the callback; under the lock */
-    bool writing, finished;
+    bool writing, dropping, finished;
 };
 
 struct hawser_stream {
@@ -41,17 +41,20 @@ struct hawser_stream {
     struct pump input_pump;
     struct stream_output outputs[2];
     uint64_t active_ms;
-    bool opened, input_sent;
+    bool cut, input_sent;
     /* Shared with the caller's threads. */
     pthread_mutex_t lock;
     struct byte_queue input;
     bool input_ended, writer_waits, writable_due, end_due, end_told;
-    bool paused, hurried, closed;
+    bool worker_waits, paused, hurried, closed;
 };
 
 /* After operation_init. Whatever it returns, stream_destroy must follow. */
 MUST_CHECK hawser_code stream_init(hawser_stream *stream, struct operation *operation,
                                    const hawser_io *io, void *user, hawser_error *error);
+
+/* Before the start. Puts bytes ahead of the caller's input; false for lack of memory. */
+MUST_CHECK bool stream_put_first(hawser_stream *stream, const void *bytes, size_t size);
 
 /* From `advance`, on every wake: gives each direction a turn. True once both outputs are drained,
  * whole or not, and every destination has had them. The input may go on after that. */

@@ -10,6 +10,7 @@
 /* clang-format off */
 #define COMMANDS(X) \
     /* Commands and terminals. */ \
+    X(exec) \
     /* Files. */ \
     /* Tunnels. */ \
     /* The background pool. */ \

@@ -1,0 +1,95 @@
+"""The engine under every feature: admission, lifetimes, liveness and backpressure."""
+import hashlib
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import wait_for
+
+pytestmark = pytest.mark.no_pool
+
+
+@pytest.mark.parametrize("scenario", [
+    "ceiling", "abort_fails_all", "loss_is_final", "release_waits_for_work", "expiry", "retire",
+    "spare", "stricter_route", "threads", "callbacks", "free_in_flight", "exclusive"])
+def test_api(lab, sshd, scenario):
+    lab.program("engine")(scenario, sshd.alias, code=0)
+
+
+def test_the_metrics_example_polls_over_one_login(lab, sshd):
+    out = lab.program("metrics")(sshd.alias, 1, code=0).out
+    assert re.search(r"^load: [\d. ]+$", out, re.M) and re.search(r"^memory: \d+ kB$", out, re.M)
+    assert sshd.logins == 1
+
+
+def test_a_server_that_refuses_every_session_gives_one_clear_error(lab, hawser):
+    server = lab.openssh("MaxSessions 0")
+    results = hawser("exec", "--json", "--batch", "-", server.alias, input="true\n" * 30, code=1)
+    assert len(results.json("result")) == 30
+    for result in results.json("result"):
+        assert result["outcome"] == "not_started" and "MaxSessions" in result["error"]["message"]
+    assert server.logins == 1
+
+
+def test_keepalives_find_a_dead_peer_and_spare_a_quiet_one(lab, sshd, hawser):
+    relay = lab.relay(sshd)
+    run = hawser.start("exec", "-o", "ServerAliveInterval=1", "-o", "ServerAliveCountMax=1",
+                       relay.alias, "sleep 2.5; echo quiet; sleep 60")
+    run.expect("quiet")
+    relay.stall()
+    result = run.wait()
+    assert result.code == 255 and "answered nothing" in result.err
+
+
+def test_a_lost_jump_host_is_named(lab, sshd, hawser):
+    jump = lab.openssh()
+    run = hawser.start("exec", lab.alias(sshd, ProxyJump=jump.alias), "echo up; sleep 60")
+    run.expect("up")
+    jump.drop_connections()
+    result = run.wait()
+    assert result.code == 255 and f"{jump.alias}: the connection was lost" in result.err
+
+
+def written_by(pid):
+    return int(re.search(r"wchar: (\d+)", Path(f"/proc/{pid}/io").read_text())[1])
+
+
+def test_a_trickle_of_errors_does_not_defeat_backpressure(lab, sshd, hawser):
+    """libssh 0.10 reopens the window for each packet of a stream that holds little."""
+    writer = lab.work / "writer.py"
+    writer.write_text("import os, sys\n"
+                      f"open({str(lab.work / 'pid')!r}, 'w').write(str(os.getpid()))\n"
+                      "for _ in range(2000):\n"
+                      "    sys.stdout.buffer.write(bytes(65536)); os.write(2, b'.')\n")
+    run = hawser.start("exec", sshd.alias, f"/usr/bin/python3 {writer}", stdout=subprocess.PIPE)
+    pid = int(wait_for(lambda: (lab.work / "pid").exists() and (lab.work / "pid").read_text(),
+                       "the writer"))
+    seen = []
+    wait_for(lambda: seen.append(written_by(pid)) or len(seen) > 20 and seen[-20] == seen[-1] > 999,
+             "the writer to be held back")
+    assert seen[-1] < 64 << 20
+    assert len(run.process.stdout.read()) == 2000 * 65536
+    assert run.wait().stderr == b"." * 2000
+
+
+def test_inherited_descriptors_keep_their_flags(sshd, hawser):
+    source, feed = os.pipe()
+    drain, sink = os.pipe()
+    run = hawser.start("exec", sshd.alias, "cat", stdin=source, stdout=sink)
+    os.write(feed, b"x")
+    assert os.read(drain, 1) == b"x"
+    assert os.get_blocking(source) and os.get_blocking(sink)
+    os.close(feed)
+    assert run.wait().code == 0
+    for descriptor in source, drain, sink:
+        os.close(descriptor)
+
+
+def test_bytes_cross_two_jump_hosts_both_ways(lab, sshd, hawser):
+    target = lab.alias(sshd, ProxyJump=lab.alias(sshd, ProxyJump=sshd.alias))
+    data = os.urandom(20 << 20)
+    echoed = hawser("exec", target, "cat", input=data, code=0).stdout
+    assert hashlib.sha256(echoed).digest() == hashlib.sha256(data).digest()

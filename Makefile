@@ -1,31 +1,47 @@
 # The front door to CMake, the tests and the benchmark. CONTRIBUTING.md describes each target.
 
+PREFIX ?= /usr/local
 VARIANT ?= release
 BUILD ?= $(if $(filter release,$(VARIANT)),build,build-$(VARIANT))
 JOBS ?= $(shell nproc)
+# Tests spend much of their time waiting, so more of them run than there are cores.
+TEST_JOBS ?= $(shell echo $$(($(JOBS) < 4 ? 2 * $(JOBS) : 8)))
 # Debian's python3-* packages belong to this interpreter, whichever is first on PATH.
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 20
+# A conda environment with the newest libssh and OpenSSH.
+NEWEST ?= $(CURDIR)/build-conda
 
+sanitize = -DCMAKE_C_COMPILER=clang -DHAWSER_SANITIZE=$(1)
 flags_release :=
-flags_asan := -DCMAKE_C_COMPILER=clang -DHAWSER_SANITIZE=address,undefined
-flags_tsan := -DCMAKE_C_COMPILER=clang -DHAWSER_SANITIZE=thread
-flags_fuzz := -DCMAKE_C_COMPILER=clang -DHAWSER_SANITIZE=fuzzer-no-link,address,undefined
+flags_asan := $(call sanitize,'address,undefined')
+flags_tsan := $(call sanitize,thread)
+flags_fuzz := $(call sanitize,'fuzzer-no-link,address,undefined')
+flags_newest := -DCMAKE_PREFIX_PATH=$(NEWEST)
 ifeq ($(origin flags_$(VARIANT)),undefined)
-$(error VARIANT is release, asan, tsan or fuzz)
+$(error VARIANT is release, asan, tsan, fuzz or newest)
 endif
 
+SETUP = scripts/setup $(if $(filter asan tsan fuzz,$(VARIANT)),sanitize)
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(flags_$(VARIANT)) $(CMAKE_FLAGS)
 NINJA = ninja -C $(BUILD) -j $(JOBS) -k 0 $(if $(MAKE_TERMOUT),,--quiet)
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
-PYTEST = HAWSER_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
+PYTEST = $(PYTHON) -m pytest
+E2E_TARGETS = commands preload-home program example
+# As one shell word: ~ is the home folder, and a relative path starts here.
+folder = "$$(realpath -ms -- '$(subst ','\'',$(if $(filter ~/%,$(firstword $(1))),$(subst ~,$(HOME),$(1)),$(1)))')"
 
+export HAWSER_BUILD := $(if $(filter /%,$(BUILD)),,$(CURDIR)/)$(BUILD)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all configure configure-tests target unit e2e fuzz bench lint format clean
+.PHONY: all configure configure-tests demo test test-slow target unit e2e fuzz bench bench-quick \
+        lint format installable install uninstall deb clean
 
-all: configure
-	@$(NINJA)
+all: setup-build configure
+	@$(NINJA) commands
+
+setup-%:
+	@$(SETUP) $*
 
 configure:
 	@test -f $(BUILD)/build.ninja -a -z '$(CMAKE_FLAGS)' || $(CONFIGURE)
@@ -34,30 +50,59 @@ configure-tests:
 	@grep -qs '^HAWSER_TESTS:BOOL=ON' $(BUILD)/CMakeCache.txt && test -f $(BUILD)/build.ninja || \
 	    $(CONFIGURE) -DHAWSER_TESTS=ON -DHAWSER_WERROR=ON
 
-target: configure-tests
+ifeq ($(VARIANT),newest)
+export HAWSER_TEST_SSHD := $(NEWEST)/bin/sshd
+configure configure-tests: $(NEWEST)/bin/sshd
+$(NEWEST)/bin/sshd:
+	micromamba create -q -y -p $(NEWEST) -c conda-forge libssh openssh
+endif
+
+demo: setup-demo all
+	@scripts/demo
+
+test: unit e2e
+
+test-slow: setup-slow configure-tests
+	@$(NINJA) $(E2E_TARGETS)
+	@$(PYTEST) -m slow -n $(TEST_JOBS) $(ARGS)
+
+target: setup-test configure-tests
 	@$(NINJA) $(T)
 
-unit: configure-tests
+unit: setup-test configure-tests
 	@$(NINJA) $(if $(T),$(T:%=unit-test_%),unit)
 	@cd $(BUILD) && ctest -j $(JOBS) --output-on-failure $(if $(T),-R '^test_($(subst $() ,|,$(T)))$$')
 
-e2e: configure-tests
-	@$(NINJA) $(if $(T),all $(P:%=program-%),all program example)
-	@$(PYTEST) $(if $(T),$(T:%=tests/e2e/test_%.py),-n $(JOBS)) $(ARGS)
+e2e: setup-test configure-tests
+	@$(NINJA) $(if $(T),commands preload-home $(P:%=program-%),$(E2E_TARGETS))
+	@$(PYTEST) $(if $(T),$(T:%=tests/e2e/test_%.py),-m 'not slow' -n $(TEST_JOBS)) $(ARGS)
 
 fuzz:
 	@$(MAKE) target VARIANT=fuzz BUILD=build-fuzz T='$(if $(T),$(T:%=fuzz-fuzz_%),fuzz)'
 	@scripts/fuzz build-fuzz $(FUZZ_SECONDS) $(T)
 
-bench: configure-tests
-	@$(NINJA) all program wanlink
-	@$(AS_ROOT) env HAWSER_BUILD=$(abspath $(BUILD)) $(PYTHON) -Bm bench $(ARGS)
+bench bench-quick: setup-bench configure-tests
+	@$(NINJA) commands program wanlink
+	@$(AS_ROOT) env HAWSER_BUILD="$$HAWSER_BUILD" $(PYTHON) -Bm bench $(if $(filter %-quick,$@),--quick) \
+	    $(if $(wildcard $(NEWEST)/bin/ssh),--new-openssh $(NEWEST)) $(ARGS)
 
-lint: configure-tests
+lint: setup-lint configure-tests
 	@PYTHON=$(PYTHON) scripts/lint $(BUILD) $(FILES)
 
 format:
 	@clang-format -i $(or $(FILES),$$(git ls-files -co --exclude-standard '*.[ch]'))
+
+installable: setup-install configure
+	@$(NINJA) installable
+
+install: installable
+	@umask 022 && cmake --install $(BUILD) --prefix $(call folder,$(PREFIX))
+
+uninstall: installable
+	@scripts/uninstall $(BUILD) $(call folder,$(PREFIX))
+
+deb: setup-package installable
+	@umask 022 && cd $(BUILD) && cpack
 
 clean:
 	rm -rf build build-*

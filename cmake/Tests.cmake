@@ -4,13 +4,13 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 # Tests see the private headers, and share the code in tests/support.
 add_library(test_common INTERFACE)
 target_include_directories(test_common INTERFACE src tests)
-target_link_libraries(test_common INTERFACE cli_common)
+target_link_libraries(test_common INTERFACE cli)
 
 file(GLOB support_sources CONFIGURE_DEPENDS tests/support/*.c)
 if(support_sources)
     add_library(test_support STATIC EXCLUDE_FROM_ALL ${support_sources})
     target_include_directories(test_support PRIVATE src tests)
-    target_link_libraries(test_support PUBLIC cli_common PkgConfig::CMOCKA)
+    target_link_libraries(test_support PUBLIC cli PkgConfig::CMOCKA)
     target_link_libraries(test_common INTERFACE test_support)
 endif()
 

@@ -66,6 +66,9 @@ struct hawser_route {
     struct settings *settings; /* for hawser_route_setting; NULL in a decoded route */
 };
 
+/* With one reference and nothing set; NULL for lack of memory. */
+hawser_route *route_new(void);
+
 static inline hawser_route *route_retain(hawser_route *route)
 {
     refcount_retain(&route->references);

@@ -53,6 +53,21 @@ bool strings_contain(const struct strings *list, const char *text)
     return false;
 }
 
+size_t strings_find_variable(const struct strings *list, const char *variable)
+{
+    size_t index = 0, size = strcspn(variable, "=") + 1;
+    while (index < list->count && strncmp(list->items[index], variable, size) != 0)
+        index++;
+    return index;
+}
+
+void strings_remove(struct strings *list, size_t index)
+{
+    free(list->items[index]);
+    memmove(list->items + index, list->items + index + 1,
+            (list->count-- - index) * sizeof *list->items);
+}
+
 void strings_free(struct strings *list)
 {
     for (size_t i = 0; i < list->count; i++)

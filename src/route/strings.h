@@ -22,6 +22,9 @@ MUST_CHECK bool strings_add_all(struct strings *list, const struct strings *from
 MUST_CHECK bool strings_split(struct strings *list, const char *text, const char *separators);
 
 bool strings_contain(const struct strings *list, const char *text);
+/* Where the NAME=VALUE with the same name as `variable` is; `count` if there is none. */
+size_t strings_find_variable(const struct strings *list, const char *variable);
+void strings_remove(struct strings *list, size_t index);
 void strings_free(struct strings *list);
 /* Wipes each item first. */
 void strings_free_secret(struct strings *list);

@@ -1,0 +1,149 @@
+/* The keywords of ssh_config(5): what each takes, and its default. */
+#ifndef ROUTE_KEYWORD_H
+#define ROUTE_KEYWORD_H
+
+#include <stdbool.h>
+
+/* In the order of their names, for a binary search. */
+enum setting {
+    SET_ADD_KEYS_TO_AGENT,
+    SET_ADDRESS_FAMILY,
+    SET_BATCH_MODE,
+    SET_BIND_ADDRESS,
+    SET_BIND_INTERFACE,
+    SET_CANONICAL_DOMAINS,
+    SET_CANONICALIZE_FALLBACK_LOCAL,
+    SET_CANONICALIZE_HOSTNAME,
+    SET_CANONICALIZE_MAX_DOTS,
+    SET_CANONICALIZE_PERMITTED_CNAMES,
+    SET_CA_SIGNATURE_ALGORITHMS,
+    SET_CERTIFICATE_FILE,
+    SET_CHANNEL_TIMEOUT,
+    SET_CHECK_HOST_IP,
+    SET_CIPHERS,
+    SET_CLEAR_ALL_FORWARDINGS,
+    SET_COMPRESSION,
+    SET_CONNECTION_ATTEMPTS,
+    SET_CONNECT_TIMEOUT,
+    SET_CONTROL_MASTER,
+    SET_CONTROL_PATH,
+    SET_CONTROL_PERSIST,
+    SET_DYNAMIC_FORWARD,
+    SET_ENABLE_ESCAPE_COMMANDLINE,
+    SET_ENABLE_SSH_KEYSIGN,
+    SET_ESCAPE_CHAR,
+    SET_EXIT_ON_FORWARD_FAILURE,
+    SET_FINGERPRINT_HASH,
+    SET_FORK_AFTER_AUTHENTICATION,
+    SET_FORWARD_AGENT,
+    SET_FORWARD_X11,
+    SET_FORWARD_X11_TIMEOUT,
+    SET_FORWARD_X11_TRUSTED,
+    SET_GATEWAY_PORTS,
+    SET_GLOBAL_KNOWN_HOSTS_FILE,
+    SET_GSSAPI_AUTHENTICATION,
+    SET_GSSAPI_DELEGATE_CREDENTIALS,
+    SET_GSSAPI_KEY_EXCHANGE,
+    SET_HASH_KNOWN_HOSTS,
+    SET_HOST,
+    SET_HOSTBASED_ACCEPTED_ALGORITHMS,
+    SET_HOSTBASED_AUTHENTICATION,
+    SET_HOST_KEY_ALGORITHMS,
+    SET_HOST_KEY_ALIAS,
+    SET_HOSTNAME,
+    SET_IDENTITIES_ONLY,
+    SET_IDENTITY_AGENT,
+    SET_IDENTITY_FILE,
+    SET_IGNORE_UNKNOWN,
+    SET_INCLUDE,
+    SET_IP_QOS,
+    SET_KBD_INTERACTIVE_AUTHENTICATION,
+    SET_KBD_INTERACTIVE_DEVICES,
+    SET_KEX_ALGORITHMS,
+    SET_KNOWN_HOSTS_COMMAND,
+    SET_LOCAL_COMMAND,
+    SET_LOCAL_FORWARD,
+    SET_LOG_LEVEL,
+    SET_MACS,
+    SET_MATCH,
+    SET_NO_HOST_AUTHENTICATION_FOR_LOCALHOST,
+    SET_NUMBER_OF_PASSWORD_PROMPTS,
+    SET_PASSWORD_AUTHENTICATION,
+    SET_PERMIT_LOCAL_COMMAND,
+    SET_PERMIT_REMOTE_OPEN,
+    SET_PKCS11_PROVIDER,
+    SET_PORT,
+    SET_PREFERRED_AUTHENTICATIONS,
+    SET_PROXY_COMMAND,
+    SET_PROXY_JUMP,
+    SET_PROXY_USE_FDPASS,
+    SET_PUBKEY_ACCEPTED_ALGORITHMS,
+    SET_PUBKEY_AUTHENTICATION,
+    SET_REFUSE_CONNECTION,
+    SET_REKEY_LIMIT,
+    SET_REMOTE_COMMAND,
+    SET_REMOTE_FORWARD,
+    SET_REQUEST_TTY,
+    SET_REQUIRED_RSA_SIZE,
+    SET_REVOKED_HOST_KEYS,
+    SET_SECURITY_KEY_PROVIDER,
+    SET_SEND_ENV,
+    SET_SERVER_ALIVE_COUNT_MAX,
+    SET_SERVER_ALIVE_INTERVAL,
+    SET_SESSION_TYPE,
+    SET_SET_ENV,
+    SET_STDIN_NULL,
+    SET_STREAM_LOCAL_BIND_MASK,
+    SET_STREAM_LOCAL_BIND_UNLINK,
+    SET_STRICT_HOST_KEY_CHECKING,
+    SET_TAG,
+    SET_TCP_KEEP_ALIVE,
+    SET_TUNNEL,
+    SET_TUNNEL_DEVICE,
+    SET_UPDATE_HOST_KEYS,
+    SET_USER,
+    SET_USER_KNOWN_HOSTS_FILE,
+    SET_VERIFY_HOST_KEY_DNS,
+    SET_VISUAL_HOST_KEY,
+    SET_XAUTH_LOCATION,
+    SETTING_COUNT,
+    SET_IGNORED, /* obsolete, or a detail of something that Hawser does not do */
+    SET_UNKNOWN,
+};
+
+/* Unless said otherwise, the first line that gives a value wins. */
+enum form {
+    FORM_FLAG,
+    FORM_CHOICE,
+    FORM_NUMBER,
+    FORM_PORT,
+    FORM_TIME,
+    FORM_ESCAPE,
+    FORM_WORD,
+    FORM_WORDS,
+    FORM_COMMAND, /* the rest of the line, as typed */
+    FORM_JUMP,
+    FORM_REKEY, /* its size and its time are each won separately */
+    FORM_SET_ENV,
+    FORM_SEND_ENV, /* lines add up, and may take away */
+    FORM_FILES,    /* lines add up */
+    FORM_FORWARD,  /* lines add up; a newline parts the listener from the target */
+    FORM_HOST,
+    FORM_MATCH,
+    FORM_INCLUDE,
+};
+
+struct keyword {
+    const char *name;
+    enum form form;
+    const char *fallback;
+    const char *choices;   /* parted by | */
+    bool shown_as_boolean; /* `ssh -G` prints yes and no as true and false */
+};
+
+extern const struct keyword keywords[SETTING_COUNT];
+
+/* In any case, and by any of its former names. */
+enum setting keyword_find(const char *name);
+
+#endif

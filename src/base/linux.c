@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 ssize_t linux_read_now(int fd, const struct iovec *runs, int count)
@@ -44,4 +45,9 @@ void linux_acknowledge_now(int fd)
 {
     int on = 1;
     setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
+}
+
+int linux_process_fd(pid_t pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
 }

@@ -14,6 +14,9 @@ ssize_t linux_write_now(int fd, const struct iovec *runs, int count);
 /* A new descriptor that is readable while `fd` is readable, or writable; -1 on failure. */
 int linux_readiness_fd(int fd, bool writable);
 
+/* A new descriptor that is readable once the child has ended; -1 on failure. */
+int linux_process_fd(pid_t pid);
+
 /* These only tune, so they ignore a descriptor of the wrong kind. */
 void linux_widen_pipe(int fd, size_t bytes);
 void linux_limit_unsent(int fd, size_t bytes);

@@ -20,6 +20,9 @@ static void on_result(struct jobs *jobs, struct job *job, const hawser_result *r
 {
     struct fleet *fleet = (struct fleet *)jobs;
     hosts_finish(fleet->hosts, job->subject.index, succeeded(result));
+    /* Otherwise the connections would pile up past --parallel. */
+    if (fleet->hosts->count > fleet->hosts->parallel && !jobs->interrupted)
+        hawser_client_retire(jobs->plan->session->client, hawser_route_name(job->route), false);
     if (jobs->plan->group && result->outcome != HAWSER_NOT_STARTED) {
         groups_add(&fleet->groups, job->subject.index, job->exec, result);
         job->exec = NULL;

@@ -113,6 +113,7 @@ static void on_done(void *user, const hawser_result *result)
     jobs->on_result(jobs, job, result);
     report(jobs, &job->subject, result);
     hawser_exec_release(job->exec);
+    hawser_route_release(job->route);
     free(job);
 }
 
@@ -139,6 +140,7 @@ bool jobs_start(struct jobs *jobs, const struct subject *subject, hawser_route *
         free(job);
         return false;
     }
+    job->route = hawser_route_retain(route);
     LIST_INSERT_HEAD(&jobs->live, job, link);
     jobs->live_count++;
     return true;

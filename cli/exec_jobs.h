@@ -16,6 +16,7 @@ struct partial_line {
 struct job {
     struct jobs *jobs;
     struct subject subject;
+    hawser_route *route;
     hawser_exec *exec;
     bool started;
     LIST_ENTRY(job) link;

@@ -58,6 +58,7 @@ int exec_one(const struct exec_plan *plan, const char *destination)
         options.io.stderr_fd = STDERR_FILENO;
     }
 
+    session->settings.client.spare_channel = false; /* nothing else will run in this process */
     hawser_error error;
     hawser_route *route = NULL;
     if (session_start(session, &error) ||

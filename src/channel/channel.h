@@ -77,7 +77,7 @@ enum channel_state {
 
 enum channel_stream { CHANNEL_OUTPUT, CHANNEL_ERRORS };
 
-enum { CHANNEL_SIGNAL_BYTES = 32, CHANNEL_WILL_BYTES = 256 };
+enum { CHANNEL_SIGNAL_BYTES = 32, CHANNEL_WILL_BYTES = 320 };
 
 /* What the carrier has seen. It is plain data, and may run ahead of the bytes still to be read. */
 struct channel_facts {

@@ -265,10 +265,10 @@ static void destroy(struct operation *operation)
     session->type->destroy(session);
 }
 
-hawser_code session_init(struct session *session, const struct session_type *type,
-                         hawser_client *client, struct source *source,
-                         const struct channel_spec *spec, const hawser_io *io,
-                         const struct session_options *options, hawser_error *error)
+hawser_code session_prepare(struct session *session, const struct session_type *type,
+                            hawser_client *client, struct source *source,
+                            const struct channel_spec *spec, const hawser_io *io,
+                            const struct session_options *options, hawser_error *error)
 {
     static const struct operation_type operation_type = {advance, deliver, complete, destroy};
     *session = (struct session){

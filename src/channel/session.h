@@ -57,10 +57,10 @@ struct session {
 
 /* Takes over the reference to `source`. Whatever it returns, the handle is from now on freed by
  * operation_release. Next comes operation_start on `source->worker`, or session_run. */
-MUST_CHECK hawser_code session_init(struct session *session, const struct session_type *type,
-                                    hawser_client *client, struct source *source,
-                                    const struct channel_spec *spec, const hawser_io *io,
-                                    const struct session_options *options, hawser_error *error);
+MUST_CHECK hawser_code session_prepare(struct session *session, const struct session_type *type,
+                                       hawser_client *client, struct source *source,
+                                       const struct channel_spec *spec, const hawser_io *io,
+                                       const struct session_options *options, hawser_error *error);
 
 /* The blocking form, as hawser_exec_run describes it. Takes over the caller's reference. */
 MUST_CHECK hawser_code session_run(struct session *session, hawser_result **result,

@@ -5,14 +5,11 @@
 #include "exec/group.h"
 #include "exec/quote.h"
 
-/* The login shell leads the group. Its own id has no spelling that all shells share. */
-#define REPORT_GROUP "/bin/sh -c 'echo " GROUP_REPORT "$PPID';"
-
 /* `read` takes no more than its line, which leaves the rest of the input to the command. */
 #define READ_ENVIRONMENT "IFS= read -r hawser_line||exit;"
 #define APPLY_ENVIRONMENT                                                                          \
     "hawser_nl=$(echo;echo .);hawser_nl=${hawser_nl%.};eval \"$hawser_line\"||exit;"
-#define MUTE_TERMINAL "hawser_tty=$(stty -g)&&stty raw -echo;echo " GROUP_REPORT "$$;"
+#define MUTE_TERMINAL "hawser_tty=$(stty -g)&&stty raw -echo;" GROUP_REPORT
 #define RESTORE_TERMINAL "${hawser_tty:+stty} $hawser_tty;"
 
 struct builder {
@@ -189,7 +186,7 @@ hawser_code command_line_build(struct command_line *line, const hawser_exec_opti
     /* A line that is to go as typed gets the report only where nothing else could stop it. */
     struct buffer *reporting = &line->text_if_signals_ignored;
     if (!line->awaits_report && (needs_sh || options->timeout_ms)) {
-        buffer_add_text(reporting, REPORT_GROUP);
+        buffer_add_text(reporting, GROUP_REPORT);
         buffer_add(reporting, line->text.data, line->text.size);
     }
     if (builder.code)

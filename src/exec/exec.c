@@ -34,8 +34,11 @@ static bool filter(hawser_stream *stream, hawser_output which, struct byte_queue
 {
     hawser_exec *exec = exec_of(CONTAINER_OF(stream, struct session, stream));
     bool kept = true;
-    if (which == HAWSER_STDOUT && !exec->report.over && makes_report(exec))
+    if (which == HAWSER_STDOUT && !exec->report.over && makes_report(exec)) {
         kept = group_report_filter(&exec->report, bytes, last);
+        if (exec->report.id)
+            stop_leave_will(exec->session.channel, &exec->report);
+    }
     if (stream->input_held && exec->report.over) {
         stream->input_held = false;
         task_wake(&exec->session.operation.task);
@@ -91,8 +94,8 @@ static hawser_code init_session(hawser_exec *exec, hawser_client *client, struct
         .on_status = options->on_status,
         .on_done = options->on_done,
     };
-    return session_init(&exec->session, &type, client, source, &spec, &options->io, &settings,
-                        error);
+    return session_prepare(&exec->session, &type, client, source, &spec, &options->io, &settings,
+                           error);
 }
 
 static hawser_code init_streams(hawser_exec *exec, const hawser_exec_options *options,

@@ -4,19 +4,32 @@
 
 #define SEARCH_BYTES (256 * KIB)
 
-enum { PREFIX_SIZE = sizeof GROUP_REPORT - 1 };
+enum { MARK_SIZE = sizeof GROUP_MARK - 1 };
 
-/* Whether what is held, and then `next`, could still be the report. */
+/* Whether what is held, and then `next`, could still be the report. A forced command may well print
+ * the line that was to make it. */
 static bool continues(const struct group_report *report, char next)
 {
     size_t size = report->held_size;
-    if (size < PREFIX_SIZE)
-        return next == GROUP_REPORT[size];
-    if (report->held[size - 1] == '\r')
-        return next == '\n';
-    if (next == '\r' || next == '\n')
-        return size > PREFIX_SIZE;
-    return next >= '0' && next <= '9' && size < PREFIX_SIZE + GROUP_MAX_DIGITS;
+    if (size < MARK_SIZE)
+        return next == GROUP_MARK[size];
+    return size == MARK_SIZE ? next >= '0' && next <= '9' : size < GROUP_LINE_BYTES;
+}
+
+static void parse(struct group_report *report)
+{
+    char *machine;
+    unsigned long id = strtoul(report->held + MARK_SIZE, &machine, 10);
+    if (*machine++ != '/')
+        return;
+    size_t size = strspn(machine, "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                  " .:%_-");
+    /* To kill, -1 means every process and -0 its own group. */
+    if (id < 2 || id > INT32_MAX || size >= sizeof report->machine ||
+        (machine[size] != '\r' && machine[size] != '\n'))
+        return;
+    report->id = (uint32_t)id;
+    memcpy(report->machine, machine, size);
 }
 
 static bool release(struct group_report *report, struct byte_queue *out)
@@ -34,9 +47,7 @@ static bool take_byte(struct group_report *report, char next, struct byte_queue 
         return byte_queue_add(out, &next, 1);
     report->held[report->held_size++] = next;
     if (next == '\n') {
-        /* To kill, -1 means every process and -0 its own group. */
-        unsigned long id = strtoul(report->held + PREFIX_SIZE, NULL, 10);
-        report->id = id > 1 ? (uint32_t)id : 0;
+        parse(report);
         report->held_size = 0;
         report->over = true;
     }

@@ -9,18 +9,28 @@ enum {
     RESCUE_MS = 10000, /* for `kill` to start, which may take a login */
 };
 
+#define ON_THAT_MACHINE "exec /bin/sh -c '" GROUP_NAME_MACHINE "[ \"$m\" = \"%s\" ]||exit 1;"
+
+void stop_leave_will(struct channel *channel, const struct group_report *report)
+{
+    char text[CHANNEL_WILL_BYTES];
+    snprintf(text, sizeof text, ON_THAT_MACHINE "kill -TERM -%u&&sleep 1&&kill -KILL -%u'",
+             report->machine, report->id, report->id);
+    channel_set_will(channel, text);
+}
+
 /* KILL follows the end of its input, so it is sent even if we vanish. It fails if all that is left
  * of the group belongs to another user. */
 static void open_rescue(struct stop *stop, struct session *session,
-                        const struct channel_facts *facts, uint32_t group, bool terminate)
+                        const struct channel_facts *facts, const struct group_report *report)
 {
-    char term[32] = "", text[256];
-    if (terminate)
-        snprintf(term, sizeof term, "kill -TERM -%u;", group);
+    char term[32] = "", text[512];
+    if (stop->state == STOP_TERMINATING)
+        snprintf(term, sizeof term, "kill -TERM -%u;", report->id);
     snprintf(text, sizeof text,
-             "exec /bin/sh -c 'exec >/dev/null 2>&1;export LC_ALL=C;%sread x;"
-             "case $(kill -KILL -%u 2>&1) in *permitted*) exit 1;;esac'",
-             term, group);
+             ON_THAT_MACHINE "exec >/dev/null 2>&1;export LC_ALL=C;%sread x;"
+                             "case $(kill -KILL -%u 2>&1) in *permitted*) exit 1;;esac'",
+             report->machine, term, report->id);
     struct channel_spec spec = {
         .kind = CHANNEL_EXEC,
         .text = text,
@@ -44,7 +54,7 @@ static void allow(struct stop *stop, const struct channel_facts *facts, bool hop
 bool stop_advance(struct stop *stop, struct session *session, const struct channel_facts *facts,
                   const struct group_report *report)
 {
-    uint32_t group = report ? report->id : 0;
+    bool group = report && report->id;
     bool gone = session_is_gone(facts), hopeless = facts->signals_ignored && !report;
     bool over = gone || facts->state == CHANNEL_CLOSED;
     if (stop->state == STOP_NEW) {
@@ -55,7 +65,7 @@ bool stop_advance(struct stop *stop, struct session *session, const struct chann
     }
     if (stop->state == STOP_TERMINATING && group && !gone && facts->signals_ignored &&
         !stop->rescue_tried)
-        open_rescue(stop, session, facts, group, true);
+        open_rescue(stop, session, facts, report);
 
     struct channel_facts rescue = {.state = CHANNEL_CLOSED};
     if (stop->rescue)
@@ -73,7 +83,7 @@ bool stop_advance(struct stop *stop, struct session *session, const struct chann
             channel_signal(session->channel, "KILL");
         /* The server passes no signal to what outlives the shell. */
         if (group && !gone && !stop->rescue_tried && session_has_status(facts))
-            open_rescue(stop, session, facts, group, false);
+            open_rescue(stop, session, facts, report);
         if (stop->rescue)
             channel_end(stop->rescue);
         allow(stop, facts, hopeless);

@@ -20,4 +20,7 @@ bool stop_advance(struct stop *stop, struct session *session, const struct chann
                   const struct group_report *report);
 void stop_close(struct stop *stop);
 
+/* Tells the background pool how to stop the group, should this process die. */
+void stop_leave_will(struct channel *channel, const struct group_report *report);
+
 #endif

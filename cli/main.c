@@ -13,6 +13,7 @@
     X(exec) \
     /* Files. */ \
     /* Tunnels. */ \
+    X(tunnel) \
     /* The background pool. */ \
     X(help)
 /* clang-format on */

@@ -43,7 +43,7 @@ static void print_line(struct job *job, hawser_output which, const char *rest, s
 static void hold(struct job *job, hawser_output which, const char *bytes, size_t size)
 {
     struct partial_line *partial = &job->partial[which];
-    if (partial->size + size > partial->capacity) {
+    if (!partial->bytes || partial->size + size > partial->capacity) {
         partial->capacity = MAX(partial->size + size, 2 * partial->capacity);
         partial->bytes = must(realloc(partial->bytes, partial->capacity));
     }

@@ -21,6 +21,7 @@ def batch(bed: Bed, count: int, options: str = "") -> Plan:
     return Plan(f"{count} commands{options and ', ' + options}", [
         ours("hawser", f"hawser exec {options} --batch batch bed"),
         ours("hawser --no-pool", f"hawser exec --no-pool {options} --batch batch bed"),
+        *([] if options else [ours("libhawser", "exec_bench bed <batch")]),
         *([] if bed.quick else [peer("ssh", f"{each} -P 8 ssh bed")]),
         tuned("ControlMaster", f"{MASTER}; {each} -P 10 ssh {SHARED} bed", openssh=True),
         tuned("asyncssh", f"{ASYNCSSH} batch batch"),
@@ -53,6 +54,7 @@ def cold(bed: Bed) -> Plan:
     return Plan("One cold command", [
         ours("hawser", "hawser exec bed 'echo ok'"),
         ours("hawser --no-pool", "hawser exec --no-pool bed 'echo ok'"),
+        ours("libhawser", "exec_bench bed 'echo ok' </dev/null"),
         peer("ssh", "ssh bed 'echo ok'", openssh=True),
         tuned("ssh, curve25519", "ssh -o KexAlgorithms=curve25519-sha256 bed 'echo ok'"),
     ], check="echo ok | cmp - out", round_trips=LOGIN_ROUND_TRIPS + COMMAND_ROUND_TRIPS)
@@ -67,6 +69,7 @@ def stream(bed: Bed, direction: str, host: str) -> Plan:
     return Plan(f"{size_text(size)} {direction} through a command{way}", [
         ours("hawser", f"hawser exec {job}"),
         ours("hawser --no-pool", f"hawser exec --no-pool {job}"),
+        ours("libhawser", f"exec_bench {job}"),
         peer("ssh", f"ssh {job}", openssh=True),
         tuned("ssh, AES-GCM", f"ssh -F fast {job}", openssh=True,
               setup=f"echo Ciphers {FAST_CIPHER.split()[1]} | cat - $BED_CONFIG >fast"),

@@ -165,6 +165,11 @@ static bool receive_output(hawser_stream *stream, struct channel *channel, hawse
     size_t quantum = client_options(stream->operation->client)->quantum_bytes;
     for (size_t moved = 0;;) {
         write_output(stream, which);
+        if (output->finished && !output->writing) {
+            /* So that the caller can pass the end on, by closing its own descriptor. */
+            port_close(output->port, false);
+            output->port = NULL;
+        }
         if (output->finished)
             return true;
         if ((output->writing && !stream->hurried) || caller_is_behind(stream, which, quantum))

@@ -116,7 +116,7 @@ static bool suits_any_shell(const struct buffer *words, const char *const *argv)
         if (strchr(*word, '\\'))
             return false;
     }
-    return words->data && !strchr(words->data, '\n') && !strchr(argv[0], '=');
+    return *argv && words->data && !strchr(words->data, '\n') && !strchr(argv[0], '=');
 }
 
 static void add_setup(struct builder *builder, struct buffer *script)

@@ -166,7 +166,7 @@ hawser_capture output_capture(struct output *output)
         .size = kept->size,
         .dropped_bytes = output->dropped_bytes,
         .is_text =
-            decoded || !kept->size || (!output->decoder.open && is_utf8(kept->data, kept->size)),
+            decoded || !kept->data || !kept->size || (!output->decoder.open && is_utf8(kept->data, kept->size)),
     };
 }
 

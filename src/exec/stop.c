@@ -45,26 +45,31 @@ static void open_rescue(struct stop *stop, struct session *session,
         source_open(session->source, stop->rescue);
 }
 
-static void allow(struct stop *stop, const struct channel_facts *facts, bool hopeless)
+static void allow_time(struct stop *stop, const struct channel_facts *facts, bool hopeless)
 {
     uint64_t wait_ms = stop->state == STOP_KILLING ? CONFIRM_MS : GRACE_MS;
     stop->until_ms = now_ms() + (hopeless ? HOPELESS_MS : wait_ms) + facts->round_trip_us / 500;
 }
 
+static bool needs_rescue(const struct stop *stop, const struct channel_facts *facts)
+{
+    /* No server passes a signal to what outlives the shell. */
+    return !session_is_gone(facts) &&
+           (facts->signals_ignored || (stop->state == STOP_KILLING && session_has_status(facts)));
+}
+
 bool stop_advance(struct stop *stop, struct session *session, const struct channel_facts *facts,
                   const struct group_report *report)
 {
-    bool group = report && report->id;
     bool gone = session_is_gone(facts), hopeless = facts->signals_ignored && !report;
     bool over = gone || facts->state == CHANNEL_CLOSED;
     if (stop->state == STOP_NEW) {
         stop->state = STOP_TERMINATING;
         if (!over && !(facts->signals_ignored && report))
             channel_signal(session->channel, "TERM");
-        allow(stop, facts, hopeless);
+        allow_time(stop, facts, hopeless);
     }
-    if (stop->state == STOP_TERMINATING && group && !gone && facts->signals_ignored &&
-        !stop->rescue_tried)
+    if (report && report->id && !stop->rescue_tried && needs_rescue(stop, facts))
         open_rescue(stop, session, facts, report);
 
     struct channel_facts rescue = {.state = CHANNEL_CLOSED};
@@ -74,22 +79,19 @@ bool stop_advance(struct stop *stop, struct session *session, const struct chann
         if (rescue.state == CHANNEL_WAITING && !gone)
             return false;
         stop->rescue_awaited = false;
-        allow(stop, facts, hopeless);
+        allow_time(stop, facts, hopeless);
     }
 
     if (stop->state == STOP_TERMINATING && (over || now_ms() >= stop->until_ms)) {
         stop->state = STOP_KILLING;
         if (!over)
             channel_signal(session->channel, "KILL");
-        /* The server passes no signal to what outlives the shell. */
-        if (group && !gone && !stop->rescue_tried && session_has_status(facts))
-            open_rescue(stop, session, facts, report);
-        if (stop->rescue)
-            channel_end(stop->rescue);
-        allow(stop, facts, hopeless);
+        allow_time(stop, facts, hopeless);
         task_wake(&session->operation.task);
         return false;
     }
+    if (stop->state == STOP_KILLING && stop->rescue)
+        channel_end(stop->rescue);
 
     bool rescuing = rescue.started && rescue.state != CHANNEL_CLOSED && !rescue.exited;
     if (now_ms() < stop->until_ms && (!over || rescuing)) {

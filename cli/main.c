@@ -12,6 +12,7 @@
     /* Commands and terminals. */ \
     X(exec) \
     /* Files. */ \
+    X(ls) X(mkdir) X(mv) X(rm) \
     /* Tunnels. */ \
     X(tunnel) \
     /* The background pool. */ \

@@ -38,6 +38,9 @@ enum {
     HAWSER_OPEN_EXCLUSIVE = 32,
 };
 
+/* Folders inside one another, past which Hawser's walks of a tree stop. */
+enum { HAWSER_MAX_FOLDER_DEPTH = 256 };
+
 enum { HAWSER_LIST_LONG_NAMES = 1 };
 enum { HAWSER_GLOB_TILDE_ONLY = 1 }; /* wildcards and backslashes stand for themselves */
 

@@ -13,6 +13,8 @@
 
 #include "channel/source.h"
 
+#include <hawser/sftp.h>
+
 /* The stated limits. */
 enum {
     SFTP_MAX_MESSAGE_BYTES = 4 << 20, /* of a reply */
@@ -20,8 +22,8 @@ enum {
     SFTP_MAX_HANDLE_BYTES = 256,
     SFTP_MAX_PATH_BYTES = 16 << 10, /* a longer one fails its request with LIMIT */
     SFTP_MAX_ENTRIES = 10000000,    /* in one folder */
-    SFTP_MAX_DEPTH = 256,           /* folders inside one another, for whoever walks a tree */
-    SFTP_PLAIN_DATA_BYTES = 32768,  /* in one read or write, unless the server offers more */
+    SFTP_MAX_DEPTH = HAWSER_MAX_FOLDER_DEPTH,
+    SFTP_PLAIN_DATA_BYTES = 32768, /* in one read or write, unless the server offers more */
     SFTP_MAX_DATA_BYTES = 261120,
 };
 

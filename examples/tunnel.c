@@ -5,8 +5,11 @@
  */
 #include <hawser/hawser.h>
 
+#include <spawn.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <sys/wait.h>
+
+extern char **environ;
 
 static void note_port(void *port, const hawser_rule_info *info)
 {
@@ -32,6 +35,17 @@ static hawser_code forward(hawser_client *client, hawser_route *route, const cha
     return code;
 }
 
+static bool run(unsigned port, const char *command)
+{
+    char variable[16];
+    snprintf(variable, sizeof variable, "PORT=%u", port);
+    const char *words[] = {"env", variable, "sh", "-c", command, NULL};
+    pid_t child;
+    int status;
+    return posix_spawnp(&child, "env", NULL, NULL, (char **)words, environ) == 0 &&
+           waitpid(child, &status, 0) == child && status == 0;
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 4) {
@@ -45,14 +59,10 @@ int main(int argc, char **argv)
     int failed = hawser_client_new(NULL, &client, &error) ||
                  hawser_route_resolve(argv[1], &route, &error) ||
                  forward(client, route, argv[2], &port, &error);
-    if (failed) {
+    if (failed)
         fprintf(stderr, "%s\n", error.message);
-    } else {
-        char line[4096];
-        failed =
-            snprintf(line, sizeof line, "export PORT=%u; %s", port, argv[3]) >= (int)sizeof line ||
-            system(line) != 0;
-    }
+    else
+        failed = !run(port, argv[3]);
     hawser_route_release(route);
     hawser_client_free(client);
     return failed;

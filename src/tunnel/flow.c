@@ -237,6 +237,7 @@ static enum stage run_opening(struct flow *flow)
     flow->splice.channel = NULL;
     if (error.scope != HAWSER_SCOPE_CONNECTION)
         return refuse(flow, &error);
+    link_note_failure(flow->rule->tunnel, &error);
     flow->setup->generation = flow->rule->tunnel->link.generation;
     flow->setup->reopen_ms = now_ms() + REOPEN_PAUSE_MS;
     return HELD;

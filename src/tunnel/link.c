@@ -40,6 +40,15 @@ static void go_down(hawser_tunnel *tunnel)
                link->error.message, (unsigned)(link->redial_ms - MIN(link->redial_ms, now_ms())));
 }
 
+void link_note_failure(hawser_tunnel *tunnel, const hawser_error *error)
+{
+    if (tunnel->link.up || may_pass(error->code))
+        return;
+    tunnel->link.error = *error;
+    go_down(tunnel);
+    task_wake(&tunnel->operation.task);
+}
+
 static void dial(hawser_tunnel *tunnel)
 {
     struct link *link = &tunnel->link;

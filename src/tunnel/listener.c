@@ -145,7 +145,7 @@ int listener_accept(struct listener *listener, union address *peer)
         try_to_resume(listener);
     for (size_t i = 0; i < listener->count; i++)
         listener->ready |= (watch_take(listener->watches[i]) ? 1U : 0U) << i;
-    while (listener->ready && !listener_is_paused(listener)) {
+    while (listener->count && listener->ready && !listener_is_paused(listener)) {
         size_t i = listener->turn++ % listener->count;
         if (!(listener->ready & 1U << i))
             continue;

@@ -77,6 +77,8 @@ struct hawser_tunnel {
 
 /* link.c, on the operation's task. */
 void link_advance(hawser_tunnel *tunnel);
+/* From a flow: the pool dialled for it, since its open was cut off, and that login failed. */
+void link_note_failure(hawser_tunnel *tunnel, const hawser_error *error);
 /* When to try again after that many failures. */
 uint64_t link_retry_ms(const hawser_tunnel *tunnel, unsigned failures);
 

@@ -116,12 +116,16 @@ def test_waiting_flows_leave_descriptors_for_the_redial(lab, sshd):
             assert echoes(sock)
 
 
-def test_a_rejected_login_is_not_retried(lab, sshd):
+@pytest.mark.parametrize("during_an_open", [False, True])
+def test_a_rejected_login_is_not_retried(lab, sshd, during_an_open):
     relay = lab.relay(sshd)
-    tunnel = Tunnel(lab, relay.alias, "-D", 0)
+    tunnel = Tunnel(lab, relay.alias, *rule_for("L", lab.serve(echo)))
     sshd.account.authorized_keys.write_text("")
-    relay.cut()
-    result = tunnel.program.wait()
+    relay.stall(new_too=False)
+    with connect(tunnel.port()) if during_an_open else contextlib.nullcontext():
+        wait_for(lambda: tunnel.status()["flows"] == during_an_open)
+        relay.cut()
+        result = tunnel.program.wait()
     assert (result.code, result.json()[-1]["error"]["code"]) == (1, "auth")
     assert tunnel.rule()["state"] == "closed" and relay.connections == 2
 

@@ -211,6 +211,11 @@ int options_parse(const struct option_spec *const *tables, int argc, char **argv
         if (value == -1)
             return optind;
         const struct option_spec *spec = find_spec(&syntax, value);
+        if (spec && spec->next_word && strlen(word) == 2 && argv[optind] &&
+            spec->next_word(argv[optind])) {
+            optind++;
+            continue;
+        }
         if (spec && apply(spec, optarg))
             continue;
         if (value == ':')

@@ -29,6 +29,9 @@ struct option_spec {
     uint64_t *bytes;       /* may end in K, M or G, which are powers of 1024 */
     /* Anything else. Returns false once it has called usage_error. */
     bool (*parse)(const char *argument);
+    /* For a letter with two meanings. When it stands alone, this is offered the next word, and
+     * returns true to use that up in place of applying the option. */
+    bool (*next_word)(const char *word);
 };
 
 /* Reads options from argv[1] up to the first other word, or past "--". `tables` ends with NULL.

@@ -12,11 +12,11 @@ FUZZ_SECONDS ?= 20
 # A conda environment with the newest libssh and OpenSSH.
 NEWEST ?= $(CURDIR)/build-conda
 
-sanitize = -DCMAKE_C_COMPILER=clang -DHAWSER_SANITIZE=$(1)
+sanitize = -DCMAKE_C_COMPILER=clang -DHAWSER_SANITIZE=
 flags_release :=
-flags_asan := $(call sanitize,'address,undefined')
-flags_tsan := $(call sanitize,thread)
-flags_fuzz := $(call sanitize,'fuzzer-no-link,address,undefined')
+flags_asan := $(sanitize)address,undefined
+flags_tsan := $(sanitize)thread
+flags_fuzz := $(sanitize)fuzzer-no-link,address,undefined
 flags_newest := -DCMAKE_PREFIX_PATH=$(NEWEST)
 ifeq ($(origin flags_$(VARIANT)),undefined)
 $(error VARIANT is release, asan, tsan, fuzz or newest)

@@ -89,8 +89,10 @@ static bool apply(const struct option_spec *spec, const char *argument)
         words_add(spec->words, argument);
     if (spec->duration_ms) {
         double ms = parse_quantity(argument, time_units);
-        if (ms <= 0 || ms > 49 * 864e5)
-            return reject(spec, "a time in seconds, above 0 and up to 49 days", argument);
+        if (ms == 0 && !spec->zero_allowed)
+            return reject(spec, "a time in seconds, above 0", argument);
+        if (ms < 0 || ms > 49 * 864e5)
+            return reject(spec, "a time in seconds, up to 49 days", argument);
         *spec->duration_ms = (uint32_t)(ms + 0.999);
     }
     if (spec->bytes) {

@@ -26,6 +26,7 @@ struct option_spec {
     unsigned *number; /* from `least` to `most`; a `most` of 0 means any */
     unsigned least, most;
     uint32_t *duration_ms; /* seconds above 0, such as 1.5; may end in s, m or h */
+    bool zero_allowed;     /* of that duration */
     uint64_t *bytes;       /* may end in K, M or G, which are powers of 1024 */
     /* Anything else. Returns false once it has called usage_error. */
     bool (*parse)(const char *argument);

@@ -80,8 +80,8 @@ static int listen_on_all(struct listener *listener, uint16_t port, const hawser_
 {
     int number = 0;
     listener->port = port;
-    for (size_t i = 0; i < listener->lookup.found.count; i++) {
-        number = listen_on(listener, &listener->lookup.found.items[i], route);
+    for (size_t i = 0; i < listener->search.found.count; i++) {
+        number = listen_on(listener, &listener->search.found.items[i], route);
         if (number && number != EAFNOSUPPORT && number != EADDRNOTAVAIL) {
             listener_close(listener);
             break;
@@ -104,7 +104,7 @@ enum attempt listener_bind(struct listener *listener, struct task *owner,
                            hawser_error *error)
 {
     enum attempt found =
-        lookup_run(&listener->lookup, owner, endpoint, route->address_family, error);
+        address_search_run(&listener->search, owner, endpoint, route->address_family, error);
     if (found != ATTEMPT_SUCCEEDED)
         return found;
     listener->owner = owner;
@@ -165,7 +165,7 @@ int listener_accept(struct listener *listener, union address *peer)
 
 void listener_close(struct listener *listener)
 {
-    const char *path = listener->lookup.found.items[0].local.sun_path;
+    const char *path = listener->search.found.items[0].local.sun_path;
     struct stat now;
     if (S_ISSOCK(listener->file.st_mode) && lstat(path, &now) == 0 &&
         now.st_ino == listener->file.st_ino && now.st_dev == listener->file.st_dev)
@@ -173,5 +173,5 @@ void listener_close(struct listener *listener)
     listener->file.st_mode = 0;
     while (listener->count)
         watch_close(listener->watches[--listener->count]);
-    lookup_clear(&listener->lookup);
+    address_search_clear(&listener->search);
 }

@@ -2,15 +2,15 @@
 #ifndef TUNNEL_LISTENER_H
 #define TUNNEL_LISTENER_H
 
-#include "tunnel/lookup.h"
+#include "tunnel/address.h"
 
 #include <sys/stat.h>
 
 /* Zero it to begin. */
 struct listener {
     struct task *owner;
-    struct lookup lookup;
-    struct watch *watches[LOOKUP_MAX_ADDRESSES];
+    struct address_search search;
+    struct watch *watches[MAX_ADDRESSES];
     size_t count; /* 0 until it is bound */
     size_t turn;
     unsigned ready; /* a bit for each watch */

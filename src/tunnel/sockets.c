@@ -44,7 +44,7 @@ static int begin(struct local_dial *dial, struct task *owner, const union addres
         if (!(dial->watch = watch_new(owner, *fd)))
             return errno;
         watch_want(dial->watch, WATCH_WRITE);
-        bool last = dial->tried + 1 == dial->lookup.found.count;
+        bool last = dial->tried + 1 == dial->search.found.count;
         dial->next_ms = last ? 0 : now_ms() + ADDRESS_PATIENCE_MS;
     } else if (number) {
         close(*fd);
@@ -68,11 +68,11 @@ enum attempt local_dial_run(struct local_dial *dial, struct task *owner,
                             const struct endpoint *target, int family, struct port **port,
                             hawser_error *error)
 {
-    enum attempt found = lookup_run(&dial->lookup, owner, target, family, error);
+    enum attempt found = address_search_run(&dial->search, owner, target, family, error);
     if (found != ATTEMPT_SUCCEEDED)
         return found;
-    for (; dial->tried < dial->lookup.found.count; dial->tried++) {
-        const union address *address = &dial->lookup.found.items[dial->tried];
+    for (; dial->tried < dial->search.found.count; dial->tried++) {
+        const union address *address = &dial->search.found.items[dial->tried];
         int fd = -1;
         int number = dial->watch ? resume(dial, address, &fd) : begin(dial, owner, address, &fd);
         /* Nothing can be polled for room in a Unix socket's backlog. */
@@ -92,7 +92,7 @@ enum attempt local_dial_run(struct local_dial *dial, struct task *owner,
 
 void local_dial_clear(struct local_dial *dial)
 {
-    lookup_clear(&dial->lookup);
+    address_search_clear(&dial->search);
     watch_close(dial->watch);
     dial->watch = NULL;
 }

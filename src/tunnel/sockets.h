@@ -3,7 +3,7 @@
 #define TUNNEL_SOCKETS_H
 
 #include "channel/port.h"
-#include "tunnel/lookup.h"
+#include "tunnel/address.h"
 
 /* A non-blocking socket without Nagle's delay, or -1. Until socket_allow_end, closing it resets
  * its peer, so that not even the death of this process looks like the end of the data. Sockets
@@ -13,7 +13,7 @@ void socket_allow_end(int socket);
 
 /* A connection to a target on this machine's network. Zero it to begin. */
 struct local_dial {
-    struct lookup lookup;
+    struct address_search search;
     size_t tried;
     struct watch *watch; /* of a connect in progress */
     uint64_t next_ms;    /* when to go on to the next address */

@@ -1,7 +1,7 @@
 /* From an endpoint to the socket addresses that it has on this machine, without blocking. All calls
  * are made on the owner's worker. */
-#ifndef TUNNEL_LOOKUP_H
-#define TUNNEL_LOOKUP_H
+#ifndef TUNNEL_ADDRESS_H
+#define TUNNEL_ADDRESS_H
 
 #include "channel/worker.h"
 #include "tunnel/spec.h"
@@ -9,7 +9,7 @@
 #include <netinet/in.h>
 #include <sys/un.h>
 
-enum { LOOKUP_MAX_ADDRESSES = 8 };
+enum { MAX_ADDRESSES = 8 };
 
 union address {
     struct sockaddr any;
@@ -24,12 +24,12 @@ uint16_t address_port(const union address *address);
 void address_set_port(union address *address, uint16_t port);
 
 struct addresses {
-    union address items[LOOKUP_MAX_ADDRESSES];
+    union address items[MAX_ADDRESSES];
     size_t count;
 };
 
 /* Zero it to begin. */
-struct lookup {
+struct address_search {
     struct addresses found;
     struct query *query;
 };
@@ -38,9 +38,9 @@ enum attempt { ATTEMPT_WAITS, ATTEMPT_SUCCEEDED, ATTEMPT_FAILED };
 
 /* Call it again, with the same arguments, on each wake of `owner` while it WAITS. "*" is every
  * address of this machine, and "localhost" is always loopback (RFC 6761 section 6.3). */
-enum attempt lookup_run(struct lookup *lookup, struct task *owner, const struct endpoint *endpoint,
-                        int family, hawser_error *error);
+enum attempt address_search_run(struct address_search *search, struct task *owner,
+                                const struct endpoint *endpoint, int family, hawser_error *error);
 /* Lets go, in any state. */
-void lookup_clear(struct lookup *lookup);
+void address_search_clear(struct address_search *search);
 
 #endif

@@ -1,4 +1,4 @@
-#include "tunnel/lookup.h"
+#include "tunnel/address.h"
 
 #include "base/error.h"
 #include "channel/offload.h"
@@ -49,7 +49,7 @@ static void add(struct addresses *addresses, union address address, uint16_t por
     for (size_t i = 0; i < addresses->count; i++)
         if (memcmp(&addresses->items[i].any, &address.any, address_size(&address)) == 0)
             return;
-    if (addresses->count < LOOKUP_MAX_ADDRESSES)
+    if (addresses->count < MAX_ADDRESSES)
         addresses->items[addresses->count++] = address;
 }
 
@@ -107,23 +107,23 @@ static void on_query_ended(struct task *task)
     }
 }
 
-void lookup_clear(struct lookup *lookup)
+void address_search_clear(struct address_search *search)
 {
-    if (!lookup->query)
+    if (!search->query)
         return;
-    lookup->query->owner = NULL;
-    on_query_ended(&lookup->query->task);
-    lookup->query = NULL;
+    search->query->owner = NULL;
+    on_query_ended(&search->query->task);
+    search->query = NULL;
 }
 
-static enum attempt start_query(struct lookup *lookup, struct task *owner,
+static enum attempt start_query(struct address_search *search, struct task *owner,
                                 const struct endpoint *endpoint, int family, hawser_error *error)
 {
     if (queries >= MAX_QUERIES) {
         task_wake_by(owner, now_ms() + CROWDED_PAUSE_MS);
         return ATTEMPT_WAITS;
     }
-    struct query *query = lookup->query = malloc(sizeof *query);
+    struct query *query = search->query = malloc(sizeof *query);
     if (!query) {
         error_no_memory(error);
         return ATTEMPT_FAILED;
@@ -133,25 +133,25 @@ static enum attempt start_query(struct lookup *lookup, struct task *owner,
     task_init(&query->task, owner->worker, on_query_ended);
     if (offload_start(&query->job, resolve, &query->task, error) == HAWSER_OK)
         return ATTEMPT_WAITS;
-    lookup_clear(lookup);
+    address_search_clear(search);
     return ATTEMPT_FAILED;
 }
 
-enum attempt lookup_run(struct lookup *lookup, struct task *owner, const struct endpoint *endpoint,
-                        int family, hawser_error *error)
+enum attempt address_search_run(struct address_search *search, struct task *owner,
+                                const struct endpoint *endpoint, int family, hawser_error *error)
 {
-    if (!lookup->query && !lookup->found.count)
-        add_known(&lookup->found, endpoint, family);
-    if (lookup->found.count)
+    if (!search->query && !search->found.count)
+        add_known(&search->found, endpoint, family);
+    if (search->found.count)
         return ATTEMPT_SUCCEEDED;
-    if (!lookup->query)
-        return start_query(lookup, owner, endpoint, family, error);
-    if (offload_busy(&lookup->query->job))
+    if (!search->query)
+        return start_query(search, owner, endpoint, family, error);
+    if (offload_busy(&search->query->job))
         return ATTEMPT_WAITS;
-    lookup->found = lookup->query->found;
-    if (!lookup->found.count)
+    search->found = search->query->found;
+    if (!search->found.count)
         error_set(error, HAWSER_E_RESOLVE, "cannot find the address of %s: %s", endpoint->name,
-                  gai_strerror(lookup->query->status));
-    lookup_clear(lookup);
-    return lookup->found.count ? ATTEMPT_SUCCEEDED : ATTEMPT_FAILED;
+                  gai_strerror(search->query->status));
+    address_search_clear(search);
+    return search->found.count ? ATTEMPT_SUCCEEDED : ATTEMPT_FAILED;
 }

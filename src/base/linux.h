@@ -22,4 +22,7 @@ void linux_widen_pipe(int fd, size_t bytes);
 void linux_limit_unsent(int fd, size_t bytes);
 void linux_acknowledge_now(int fd);
 
+/* Whether the processor has the instructions that make AES-GCM fast and constant in time. */
+bool linux_has_fast_aes(void);
+
 #endif

@@ -10,6 +10,7 @@
 enum { MAX_FETCHING = 128, MAX_AHEAD = 1024, MAX_AHEAD_ENTRIES = 200000, MAX_LOOKUPS = 256 };
 
 static bool details, show_hidden, as_files, recursive, raw;
+static const char *user;
 
 /* The lines of one folder, or the line of one file that was named. */
 struct block {
@@ -273,15 +274,25 @@ static void end(struct remote *remote)
         drop_first(lister);
 }
 
+/* -l is ls's own, unless what follows it can only be the user that it names elsewhere. */
+static bool take_user(const char *word)
+{
+    if (word[0] == '-' || strpbrk(word, ":/"))
+        return false;
+    user = word;
+    return true;
+}
+
 static int run(struct session *session, int argc, char **argv)
 {
     static const struct remote_type type = {sizeof(struct lister), true, false, step, end};
+    if (user)
+        session->settings.user = user;
     return remote_run(&type, session, argc, argv);
 }
 
 static const struct option_spec options[] = {
-    {'l', "long", NULL, "show mode, owner, size and time (for a user: USER@DEST)",
-     .flag = &details},
+    {'l', "long", NULL, "show mode, owner, size and time", .flag = &details, .next_word = take_user},
     {'a', "all", NULL, "show names that begin with a dot", .flag = &show_hidden},
     {'d', NULL, NULL, "show folders themselves, not what is inside", .flag = &as_files},
     {'r', "recursive", NULL, "list folders inside too; links are not followed", .flag = &recursive},

@@ -21,6 +21,8 @@ struct sftp_listing {
     struct sftp_handle handle;
     bool open, paused, stopped;
     bool ended; /* nothing more is to be asked */
+    bool met_end;
+    uint32_t end_id; /* of the earliest READDIR that did */
     unsigned depth, in_flight;
     size_t entries, bad_names;
     unsigned barren_replies;
@@ -123,9 +125,14 @@ static void on_names(struct sftp_request *request, struct sftp_reply *reply)
 {
     struct sftp_listing *listing = CONTAINER_OF(request, struct slot, request)->listing;
     listing->in_flight--;
-    /* What a server says to READDIRs past the end does not matter. */
-    if (listing->ended && !reply->lost)
+    /* What a server says to READDIRs that were sent past the end does not matter. */
+    bool needless = listing->stopped || (listing->met_end && (int32_t)(request->id - listing->end_id) > 0);
+    if (needless && !reply->lost)
         reply->code = HAWSER_OK;
+    if (reply->end && !needless) {
+        listing->met_end = true;
+        listing->end_id = request->id;
+    }
     if (reply->names.left && !listing->stopped) {
         bool first = !listing->entries;
         if (!take_entries(listing, reply))

@@ -26,6 +26,8 @@ SETUP = scripts/setup $(if $(filter asan tsan fuzz,$(VARIANT)),sanitize)
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(flags_$(VARIANT)) $(CMAKE_FLAGS)
 NINJA = ninja -C $(BUILD) -j $(JOBS) -k 0 $(if $(MAKE_TERMOUT),,--quiet)
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
+# After `sudo make install`, the build folder still belongs to the checkout's owner.
+RETURN_BUILD = $(if $(and $(SUDO_UID),$(if $(AS_ROOT),,root)),chown -hR --reference=. $(BUILD),true)
 PYTEST = $(PYTHON) -m pytest
 E2E_TARGETS = commands preload-home program example
 # As one shell word: ~ is the home folder, and a relative path starts here.
@@ -64,7 +66,7 @@ test: unit e2e
 
 test-slow: setup-slow configure-tests
 	@$(NINJA) $(E2E_TARGETS)
-	@$(PYTEST) -m slow -n $(TEST_JOBS) $(ARGS)
+	@$(PYTEST) -m slow -n $(TEST_JOBS) --dist loadgroup $(ARGS)
 
 target: setup-test configure-tests
 	@$(NINJA) $(T)
@@ -97,9 +99,11 @@ installable: setup-install configure
 
 install: installable
 	@umask 022 && cmake --install $(BUILD) --prefix $(call folder,$(PREFIX))
+	@$(RETURN_BUILD)
 
 uninstall: installable
 	@scripts/uninstall $(BUILD) $(call folder,$(PREFIX))
+	@$(RETURN_BUILD)
 
 deb: setup-package installable
 	@umask 022 && cd $(BUILD) && cpack

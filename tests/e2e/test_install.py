@@ -10,7 +10,8 @@ import pytest
 from harness import IS_ROOT, ROOT
 from harness.programs import Program
 
-pytestmark = pytest.mark.slow
+# One worker takes them all, so the clone is built once.
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("install")]
 
 
 def run(*command, **options):
@@ -74,15 +75,11 @@ def check_examples(lab, prefix, flags):
     assert "42" in Program(lab, lab.work / "run")(lab.openssh().alias, "expr 6 + 36", code=0).out
 
 
-def check_programs_and_examples(lab, prefix):
-    check_programs(lab, prefix)
-    check_examples(lab, prefix, pkg_config(prefix, "--cflags", "--libs"))
-
-
 def test_programs_and_examples(lab, prefix, clone):
     hidden = clone.rename(clone.with_name("hidden"))
     try:
-        check_programs_and_examples(lab, prefix)
+        check_programs(lab, prefix)
+        check_examples(lab, prefix, pkg_config(prefix, "--cflags", "--libs"))
     finally:
         hidden.rename(clone)
 

@@ -32,7 +32,8 @@ HAWSER_API void hawser_config_free(hawser_config *config);
 
 /* Applies one of ssh's flags, as in hawser_config_flag(config, 'o', "Port=2222", &error). These
  * come before any file, and the first value for a setting wins.
- *   With an argument: B b c D e F I i J L l m o P p R w    With NULL: 4 6 A a C g K k X x Y */
+ *   With an argument: B b c D e F I i J L l m o P p R S w
+ *   With NULL:        4 6 A a C f g K k M N n q s T t X x Y */
 HAWSER_API HAWSER_CHECK hawser_code hawser_config_flag(hawser_config *config, char flag,
                                                        const char *argument, hawser_error *error);
 

@@ -20,6 +20,7 @@ static const struct flag {
     {'c', true, SET_CIPHERS, NULL},
     {'D', false, SET_DYNAMIC_FORWARD, NULL},
     {'e', true, SET_ESCAPE_CHAR, NULL},
+    {'f', true, SET_FORK_AFTER_AUTHENTICATION, "yes"},
     {'g', true, SET_GATEWAY_PORTS, "yes"},
     {'I', true, SET_PKCS11_PROVIDER, NULL},
     {'i', false, SET_IDENTITY_FILE, NULL},
@@ -29,10 +30,18 @@ static const struct flag {
     {'k', true, SET_GSSAPI_DELEGATE_CREDENTIALS, "no"},
     {'L', false, SET_LOCAL_FORWARD, NULL},
     {'l', false, SET_USER, NULL},
+    {'M', true, SET_CONTROL_MASTER, "yes"},
     {'m', true, SET_MACS, NULL},
+    {'N', true, SET_SESSION_TYPE, "none"},
+    {'n', true, SET_STDIN_NULL, "yes"},
     {'P', false, SET_TAG, NULL},
     {'p', false, SET_PORT, NULL},
+    {'q', true, SET_LOG_LEVEL, "QUIET"},
     {'R', false, SET_REMOTE_FORWARD, NULL},
+    {'S', true, SET_CONTROL_PATH, NULL},
+    {'s', true, SET_SESSION_TYPE, "subsystem"},
+    {'T', true, SET_REQUEST_TTY, "no"},
+    {'t', true, SET_REQUEST_TTY, "yes"},
     {'w', false, SET_TUNNEL, "yes"},
     {'X', true, SET_FORWARD_X11, "yes"},
     {'x', true, SET_FORWARD_X11, "no"},
@@ -61,26 +70,35 @@ static hawser_code add_line(hawser_config *config, const char *line, hawser_erro
                : error_no_memory(error);
 }
 
-static bool has_proxy(const struct config_file *options)
+/* The value that stands so far, or NULL. */
+static const char *value_of(const struct config_file *options, enum setting setting)
 {
     for (size_t i = 0; i < options->count; i++)
-        if (options->directives[i].setting == SET_PROXY_JUMP ||
-            options->directives[i].setting == SET_PROXY_COMMAND)
-            return true;
-    return false;
+        if (options->directives[i].setting == setting)
+            return options->directives[i].values.items[0];
+    return NULL;
+}
+
+static bool asks_for_terminal(const struct config_file *options)
+{
+    const char *value = value_of(options, SET_REQUEST_TTY);
+    return value && (strcmp(value, "yes") == 0 || strcmp(value, "force") == 0);
 }
 
 static hawser_code add_flag(hawser_config *config, const struct flag *flag, const char *argument,
                             hawser_error *error)
 {
     struct config_file *options = &config->options;
-    if (flag->letter == 'J' && has_proxy(options))
+    if (flag->letter == 'J' &&
+        (value_of(options, SET_PROXY_JUMP) || value_of(options, SET_PROXY_COMMAND)))
         return error_set(error, HAWSER_E_CONFIG,
                          "-J may not follow another -J, ProxyJump or ProxyCommand; write a chain "
                          "as -J FIRST,SECOND");
+    const char *value = flag->value ? flag->value : argument;
+    if (flag->letter == 't' && asks_for_terminal(options))
+        value = "force";
     struct directive directive;
-    hawser_code code =
-        directive_make(flag->setting, flag->value ? flag->value : argument, &directive, error);
+    hawser_code code = directive_make(flag->setting, value, &directive, error);
     if (!code && !config_file_insert(options, flag->overrides ? 0 : options->count, &directive))
         return error_no_memory(error);
     return code;

@@ -11,6 +11,7 @@
 #define COMMANDS(X) \
     /* Commands and terminals. */ \
     X(exec) \
+    X(shell) \
     /* Files. */ \
     X(ls) X(mkdir) X(mv) X(rm) \
     /* Tunnels. */ \

@@ -218,9 +218,9 @@ def test_a_slow_socks_greeting_is_cut_off_unless_the_guard_is_off(lab, sshd):
         assert socks_reply(spared) == 0 and echoes(idle)
 
 
-def test_rules_come_and_go_while_it_runs(lab, server):
+def test_rules_come_and_go_while_it_runs(lab, sshd):
     service = lab.serve(echo)
-    tunnel = Tunnel(lab, server.alias)
+    tunnel = Tunnel(lab, sshd.alias)
     for number, kind in enumerate("LR", 1):
         tunnel.tell(" ".join(rule_for(kind, service)) + "\r")
         port = tunnel.wait_state("up", number)["port"]

@@ -16,10 +16,12 @@
 
 enum { JSON_PROGRESS_MS = 500 };
 
-static hawser_transfer_options wanted;
+#define UNSET_MS UINT32_MAX
+
+static hawser_transfer_options wanted = {.retry_ms = UNSET_MS};
 static struct hosts hosts;
 static struct words excludes, exclude_files;
-static bool exact_target, no_retry;
+static bool exact_target;
 
 static struct cp_plan plan;
 static FILE *kept_input;                  /* standard input, where many hosts each get all of it */
@@ -243,7 +245,8 @@ static int copy_all(struct session *session)
     hawser_transfer_options defaults;
     hawser_transfer_options_init(&defaults, sizeof defaults);
     wanted.size = sizeof wanted;
-    wanted.retry_ms = no_retry ? 0 : wanted.retry_ms ? wanted.retry_ms : defaults.retry_ms;
+    if (wanted.retry_ms == UNSET_MS)
+        wanted.retry_ms = defaults.retry_ms;
     wanted.wait_ms = settings->wait_ms;
     wanted.excludes = excludes.items;
     wanted.placement = plan.placement;
@@ -324,8 +327,7 @@ static const struct option_spec options[] = {
     {0, "timeout", "SECONDS", "deadline from the start of the work",
      .duration_ms = &wanted.timeout_ms},
     {0, "retry-for", "SECONDS", "redial this long without progress (default 600)",
-     .duration_ms = &wanted.retry_ms},
-    {0, "no-retry", NULL, "never redial", .flag = &no_retry},
+     .duration_ms = &wanted.retry_ms, .zero_allowed = true},
     HOSTS_OPTIONS(hosts),
     {0},
 };

@@ -13,25 +13,38 @@ static void add_name(enum setting setting, struct buffer *out)
         lower_case(out->data + start);
 }
 
-/* One end of a forward: a port, a path, or [host]:port. */
-static void add_forward_end(const char *text, size_t size, struct buffer *out)
+/* The length of the first field, in which brackets may hold colons. */
+static size_t field_size(const char *text)
 {
-    const char *colon = memrchr(text, ':', size);
-    if (!colon || *text == '[' || memchr(text, '/', size) || memchr(text, ':', size) != colon)
-        buffer_printf(out, " %.*s", (int)size, text);
-    else
-        buffer_printf(out, " [%.*s]%.*s", (int)(colon - text), text, (int)(text + size - colon),
-                      colon);
+    size_t bracketed = *text == '[' ? strcspn(text, "]") : 0;
+    return bracketed + strcspn(text + bracketed, ":");
+}
+
+/* Each end is shown as a port, a path or [host]:port. */
+static void add_forward(enum setting setting, const char *text, struct buffer *out)
+{
+    unsigned ends = 0;
+    for (bool after_host = false; *text; text += *text != '\0') {
+        int size = (int)field_size(text);
+        bool is_host = !after_host && text[size] == ':' && !memchr(text, '/', (size_t)size) &&
+                       (!size || strspn(text, "0123456789") < (size_t)size);
+        if (is_host)
+            buffer_printf(out, *text == '[' ? " %.*s:" : " [%.*s]:", size, text);
+        else
+            buffer_printf(out, after_host ? "%.*s" : " %.*s", size, text);
+        ends += !is_host;
+        after_host = is_host;
+        text += size;
+    }
+    if (setting == SET_REMOTE_FORWARD && ends == 1)
+        buffer_add_text(out, " [socks]:0");
 }
 
 static void add_value(enum setting setting, const char *value, struct buffer *out)
 {
     const struct keyword *keyword = &keywords[setting];
     if (keyword->form == FORM_FORWARD) {
-        const char *target = strchr(value, '\n');
-        add_forward_end(value, strcspn(value, "\n"), out);
-        if (target)
-            add_forward_end(target + 1, strlen(target + 1), out);
+        add_forward(setting, value, out);
     } else if (keyword->form == FORM_ESCAPE && (unsigned char)*value < ' ') {
         buffer_printf(out, " \\^%c", *value + '@');
     } else if (keyword->shown_as_boolean && strcmp(value, "yes") == 0) {

@@ -127,7 +127,7 @@ enum form {
     FORM_SET_ENV,
     FORM_SEND_ENV, /* lines add up, and may take away */
     FORM_FILES,    /* lines add up */
-    FORM_FORWARD,  /* lines add up; a newline parts the listener from the target */
+    FORM_FORWARD,  /* lines add up; each is kept as an argument for -L, -R or -D */
     FORM_HOST,
     FORM_MATCH,
     FORM_INCLUDE,

@@ -159,14 +159,6 @@ static hawser_code expand_for_use(const struct lookup *lookup)
     hawser_code code = HAWSER_OK;
     for (size_t i = 0; i < COUNT_OF(expanded) && !code; i++)
         code = expand_setting(lookup, expanded[i].setting, expanded[i].how);
-    for (enum setting each = 0; each < SETTING_COUNT; each++) {
-        const struct strings *values = &lookup->settings->values[each];
-        for (size_t i = 0; keywords[each].form == FORM_FORWARD && i < values->count; i++) {
-            char *parting = strchr(values->items[i], '\n');
-            if (parting)
-                *parting = ':';
-        }
-    }
     return code;
 }
 

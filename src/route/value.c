@@ -172,7 +172,7 @@ static hawser_code read_forward(const struct line *line)
         return line->setting == SET_LOCAL_FORWARD ? refuse(line, 0, "a port and a target")
                                                   : HAWSER_OK;
     struct buffer both = {0};
-    buffer_printf(&both, "%s\n%s", words[0], words[1]);
+    buffer_printf(&both, "%s:%s", words[0], words[1]);
     hawser_code code =
         both.failed ? error_no_memory(line->error) : replace(line, 0, both.data, both.size);
     buffer_free(&both);

@@ -47,9 +47,26 @@ _hawser_files() {
     _hawser_offer '' < <(compgen -f -- "$1")
 }
 
+# usage: _hawser_remote_files DEST:PREFIX PROGRAM ls [OPTION...]
+_hawser_remote_files() {
+    local typed=$1 name path list=("${@:2}" -qd0 -o BatchMode=yes --wait 3 --timeout 3 --)
+    local -A folders=()
+    printf -v path %q "${typed#*:}"
+    path=${path#\'\'}
+    typed=${typed%%:*}:${path/#\\\~/\~}*
+    while IFS= read -r -d '' name; do
+        folders[${name%/}/]=yes
+    done < <("${list[@]}" "$typed/" 2>/dev/null)
+    while IFS= read -r -d '' name; do
+        printf -v path %q "$name"
+        if [[ ${folders[$name/]:-} ]]; then COMPREPLY+=("$path/"); else COMPREPLY+=("$path "); fi
+    done < <("${list[@]}" "$typed" 2>/dev/null)
+    compopt -o nospace 2>/dev/null
+}
+
 _hawser() {
     local program=${1/#\~/$HOME} current=$2 command=${COMP_WORDS[1]} config=~/.ssh/config
-    local option argument takes='' word operands=0 user=''
+    local option argument takes='' word operands=0 user='' words login=()
     local -A arguments=()
     COMPREPLY=()
 
@@ -62,11 +79,15 @@ _hawser() {
     while read -r option argument; do
         arguments[$option]=$argument
     done < <(_hawser_options "$program" "$command")
-    for word in "${COMP_WORDS[@]:2:COMP_CWORD-2}"; do
-        if [[ $word == [=@] ]]; then
-            [[ $word == = || $takes ]] || operands=$((operands - 1))
-        elif [[ $takes ]]; then
-            [[ $option != -F ]] || config=${word/#\~/$HOME}
+    # COMP_WORDS is also split at = : and @. The dot keeps an empty last word.
+    # shellcheck disable=SC2162 # backslashes join words
+    read -a words <<<"${COMP_LINE:0:COMP_POINT}."
+    local whole=${words[-1]%.}
+    for word in "${words[@]:2:${#words[@]}-3}"; do
+        if [[ $takes ]]; then
+            word=${word/#\~/$HOME}
+            [[ $option != -F ]] || config=$word
+            [[ $option != -[FoiJlP] ]] || login+=("$option" "$word")
             takes=
         elif [[ $word == -?* ]] && ((operands == 0)); then
             option=$word takes=${arguments[$word]:-}
@@ -74,21 +95,24 @@ _hawser() {
             operands=$((operands + 1))
         fi
     done
+    [[ $whole != --*=* ]] || takes=${arguments[${whole%%=*}]:-}
     [[ $current != *@* ]] || user=${current%@*}@ current=${current##*@}
 
     if [[ $takes == FILE ]]; then
         _hawser_files "$2"
     elif [[ $takes == HOPS || $takes == LIST ]]; then
         _hawser_offer "$current" "$user" < <(_hawser_hosts "$config")
-    elif [[ $takes || $3 == : || ${COMP_WORDS[COMP_CWORD]} == : ]]; then
+    elif [[ $takes ]]; then
         return 0
     elif [[ $current == -* ]] && ((operands == 0)); then
         _hawser_offer "$current" < <(printf '%s\n' "${!arguments[@]}" | sort)
+    elif [[ -v arguments[-P] && $whole =~ ^[^/:]+: ]]; then
+        _hawser_remote_files "$whole" "$program" ls "${login[@]}"
     elif [[ -v arguments[-P] ]]; then
         _hawser_offer "$current" "$user" : < <(_hawser_hosts "$config")
         ((${#COMPREPLY[@]} == 0)) || compopt -o nospace 2>/dev/null
         [[ $command != cp ]] || _hawser_files "$2"
-    elif ((operands <= 0)); then
+    elif ((operands == 0)); then
         _hawser_offer "$current" "$user" < <(_hawser_hosts "$config")
     fi
     return 0

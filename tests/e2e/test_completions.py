@@ -38,6 +38,16 @@ def test_commands_hosts_and_files(lab, complete):
     assert complete("hawser cp x webs") == "hawser cp x webserver:"
 
 
+def test_remote_paths(lab, sshd, complete):
+    (sshd.home / "my logs").mkdir()
+    (sshd.home / "my logs/today $(touch ran) *").touch()
+    host = f"{sshd.user}@{sshd.alias}"
+    assert complete(f"hawser rm {sshd.alias}:my") == f"hawser rm {sshd.alias}:my logs/"
+    assert complete(rf"hawser rm {host}:my\ logs/") == (
+        f"hawser rm {host}:my logs/today $(touch ran) *")
+    assert not (lab.work / "ran").exists()
+
+
 def test_a_name_in_the_config_is_not_run(lab, complete):
     lab.configure("Host x$(touch${IFS}ran) `touch${IFS}ran` webserver\n")
     assert complete("hawser exec webs") == "hawser exec webserver"

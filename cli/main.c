@@ -17,6 +17,7 @@
     /* Tunnels. */ \
     X(tunnel) \
     /* The background pool. */ \
+    X(status) X(stop) X(pool) \
     X(help)
 /* clang-format on */
 

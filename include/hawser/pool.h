@@ -11,11 +11,11 @@
 
 typedef struct hawser_pool_info {
     size_t size;
-    bool running; /* if not, all but `socket` is zero */
+    bool running;  /* if not, all but `socket` is zero */
+    bool stopping; /* it takes no new work */
     int pid;
     char socket[1024];
     uint64_t uptime_ms;
-    uint64_t logins;
     unsigned callers;  /* clients that borrow from it now */
     unsigned channels; /* lent or waited for */
     unsigned connections;
@@ -24,10 +24,10 @@ typedef struct hawser_pool_info {
 
 /* Fills in `info`, whose size is `size`, and then calls `visit`, which may be NULL, as
  * hawser_client_connections would in the pool. That no pool runs is no failure. */
-HAWSER_API HAWSER_CHECK hawser_code hawser_pool_status(
-    uint32_t wait_ms, hawser_pool_info *info, size_t size,
-    void (*visit)(void *user, const hawser_connection_info *connection), void *user,
-    hawser_error *error);
+HAWSER_API HAWSER_CHECK hawser_code
+hawser_pool_status(uint32_t wait_ms, hawser_pool_info *info, size_t size,
+                   void (*visit)(void *user, const hawser_connection_info *connection), void *user,
+                   hawser_error *error);
 
 /* Gives the pool's process id if it holds a connection to the host that takes new work, or else
  * fails with HAWSER_E_NOT_FOUND. `pid` may be NULL. */

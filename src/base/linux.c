@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/epoll.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -62,4 +64,28 @@ bool linux_has_fast_aes(void)
 #else
     return false;
 #endif
+}
+
+bool linux_peer(int fd, uid_t *user, pid_t *pid)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
+        return false;
+    *user = peer.uid;
+    *pid = peer.pid;
+    return true;
+}
+
+uint64_t linux_namespace(const char *kind)
+{
+    char path[64];
+    struct stat status;
+    snprintf(path, sizeof path, "/proc/thread-self/ns/%s", kind);
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+void linux_path_within(char *path, size_t size, int folder_fd, const char *name)
+{
+    snprintf(path, size, "/proc/self/fd/%d/%s", folder_fd, name);
 }

@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
 #include <sys/uio.h>
 
 /* As readv and writev, but they fail with EAGAIN rather than block, whatever the descriptor's
@@ -16,6 +18,13 @@ int linux_readiness_fd(int fd, bool writable);
 
 /* A new descriptor that is readable once the child has ended; -1 on failure. */
 int linux_process_fd(pid_t pid);
+
+/* Who is at the other end of a local socket. `pid` is 0 if it has no id in our namespace. */
+bool linux_peer(int fd, uid_t *user, pid_t *pid);
+/* What tells this thread's namespace of that kind, such as "net", from others; 0 if unknown. */
+uint64_t linux_namespace(const char *kind);
+/* A short path to `name` in an open folder, for a socket's address. */
+void linux_path_within(char *path, size_t size, int folder_fd, const char *name);
 
 /* These only tune, so they ignore a descriptor of the wrong kind. */
 void linux_widen_pipe(int fd, size_t bytes);

@@ -24,7 +24,7 @@ void global_probe(struct connection *connection)
 
 /* ssh_send_keepalive never says that it was answered, so ask through a call that does. If nothing
  * was pending after all, that one cancels a forward which does not exist. */
-static bool probe_is_over(struct connection *connection)
+bool global_probe_is_over(struct connection *connection)
 {
     if (connection->global.probe_out)
         connection->global.probe_out =
@@ -90,7 +90,7 @@ void listener_turn(struct strand *strand)
         strand_close(strand);
         return;
     }
-    if ((bound && !unwanted) || connection->global.asker || !probe_is_over(connection))
+    if ((bound && !unwanted) || connection->global.asker || !global_probe_is_over(connection))
         return;
     if (!bound) {
         const struct channel_spec *spec = channel_spec(strand->channel);

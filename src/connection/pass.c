@@ -80,6 +80,7 @@ static void rearm(struct connection *connection)
     connection->life.was_congested = output_pending(connection);
     watch_want(connection->watch, (may_read(connection) ? WATCH_READ : 0) |
                                       (connection->life.was_congested ? WATCH_WRITE : 0));
+    batching_begin(connection);
     bool can_send =
         (connection->out.small.first || connection->out.bulk.first) && !send_congested(connection);
     if (connection->ready.first || connection->finished.first || can_send ||
@@ -99,7 +100,7 @@ void pass_run(struct connection *connection)
 {
     unsigned events = watch_take(connection->watch);
     begin_stage(connection);
-    if (events & WATCH_READ)
+    if (batching_end(connection) || events & WATCH_READ)
         read_packets(connection);
     if (events & WATCH_WRITE)
         flush(connection);

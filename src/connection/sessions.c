@@ -4,9 +4,7 @@
 #include "base/error.h"
 #include "connection/wire.h"
 
-/* sshd frees a slot one turn of its loop after the CLOSE, so an OPEN that arrives along with that
- * is refused. Where a refusal would cost more than this, the two are sent this far apart. */
-enum { CLOSE_GAP_US = 2000 };
+enum { CLOSE_GAP_US = 2000, CLOSE_FORGOTTEN_US = 100000 };
 
 static struct placement *placement_of(struct node *node)
 {
@@ -149,17 +147,40 @@ static void drop_unwanted(struct connection *connection)
     }
 }
 
-static bool close_is_fresh(struct connection *connection)
+static bool slot_may_be_taken(const struct connection *connection)
 {
-    uint64_t fresh_until_us = connection->sessions.last_close_us + CLOSE_GAP_US;
     uint64_t unsettled = connection->sessions.closes_sent - connection->sessions.closes_settled;
     uint64_t taken = unsettled + connection->sessions.in_use + connection->sessions.opening +
                      connection->sessions.parked.count;
-    if (connection->round_trip_us < 2 * CLOSE_GAP_US || taken < connection->sessions.ceiling ||
-        now_us() >= fresh_until_us)
+    return unsettled && taken >= connection->sessions.ceiling &&
+           now_us() < connection->sessions.last_close_us + CLOSE_FORGOTTEN_US;
+}
+
+/* sshd frees a slot one turn of its loop after the CLOSE. An OPEN that arrives along with that is
+ * refused, which costs a round trip and an error in the server's log. So a nearby server first has
+ * to answer a keepalive, and a distant one gets the two a little apart. */
+static bool must_wait_for_slot(struct connection *connection)
+{
+    if (!ssh_get_openssh_version(connection->session) || !slot_may_be_taken(connection))
         return false;
-    task_wake_by(&connection->task, fresh_until_us / 1000 + 1);
-    return true;
+    if (connection->round_trip_us >= CLOSE_GAP_US || connection->global.asker) {
+        uint64_t until_us = connection->sessions.last_close_us + CLOSE_GAP_US;
+        if (now_us() >= until_us)
+            return false;
+        task_wake_by(&connection->task, until_us / 1000 + 1);
+        return true;
+    }
+    do {
+        if (connection->sessions.closes_probed <= connection->sessions.closes_settled) {
+            connection->sessions.closes_probed = connection->sessions.closes_sent;
+            life_asked(connection);
+            global_probe(connection);
+        }
+        if (!global_probe_is_over(connection))
+            return true;
+        connection->sessions.closes_settled = connection->sessions.closes_probed;
+    } while (slot_may_be_taken(connection));
+    return false;
 }
 
 static size_t slots_wanted(const struct connection *connection)
@@ -193,6 +214,6 @@ void sessions_advance(struct connection *connection)
             strand_mark_ready(spare);
     }
     while (connection->sessions.opening + parked->count < slots_wanted(connection) &&
-           !connection->lost && !close_is_fresh(connection))
+           !connection->lost && !must_wait_for_slot(connection))
         open_slot(connection);
 }

@@ -132,6 +132,12 @@ struct connection {
     } in;
 
     struct {
+        bool on;
+        uint64_t stream_from, mark; /* positions in the input */
+        uint64_t due_ms;            /* by when a batch past the mark must come */
+    } batch;
+
+    struct {
         struct list small, bulk, windowless;
         uint64_t owed_bytes; /* the packet counter reaches this once all writes are encrypted */
         struct ssh_counter_struct at_flush;
@@ -143,7 +149,7 @@ struct connection {
         unsigned opening, in_use, ceiling;
         bool spare_allowed, nodelay, agent_offered;
         uint64_t started, refusals;
-        uint64_t closes_sent, closes_settled, closes_excused, last_close_us;
+        uint64_t closes_sent, closes_settled, closes_probed, closes_excused, last_close_us;
         struct buffer last_environment, refused_names;
     } sessions;
 
@@ -235,6 +241,7 @@ void listener_turn(struct strand *strand);
 void listeners_advance(struct connection *connection);
 struct strand *listener_find(struct connection *connection, const char *address, int port);
 void global_probe(struct connection *connection);
+bool global_probe_is_over(struct connection *connection);
 
 /* receive.c */
 void receive_set_callbacks(struct strand *strand);
@@ -245,6 +252,11 @@ bool receive_drain(struct connection *connection);
 void receive_resume(struct strand *strand);
 void receive_forget(struct strand *strand);
 void receive_check_jam(struct connection *connection);
+
+/* batching.c */
+/* True if input may have come without a wake-up. */
+bool batching_end(struct connection *connection);
+void batching_begin(struct connection *connection);
 
 /* send.c */
 void send_offer(struct strand *strand, const struct channel_wishes *wishes);

@@ -93,3 +93,10 @@ def test_bytes_cross_two_jump_hosts_both_ways(lab, sshd, hawser):
     data = os.urandom(20 << 20)
     echoed = hawser("exec", target, "cat", input=data, code=0).stdout
     assert hashlib.sha256(echoed).digest() == hashlib.sha256(data).digest()
+
+
+def test_work_at_the_ceiling_draws_no_refusal(lab, hawser):
+    """sshd refuses an open that arrives along with the close of the slot that it needs."""
+    server = lab.openssh("MaxSessions 3")
+    hawser("exec", "--max-sessions", 3, "--batch", "-", server.alias, input="true\n" * 60, code=0)
+    assert server.log.count("no more sessions") <= 6  # a busy server may look too far off to ask

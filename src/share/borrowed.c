@@ -269,6 +269,31 @@ static void go(struct borrowed *borrowed)
     carry(borrowed, &wishes);
 }
 
+static void fail_if_unlent(struct borrowed *other, const struct borrowed *failed,
+                           const hawser_error *error)
+{
+    /* A host key is judged by each route's own trust. */
+    bool of_trust =
+        error->code >= HAWSER_E_HOST_KEY_UNKNOWN && error->code <= HAWSER_E_HOST_KEY_REVOKED;
+    if (is_lent(other) || (of_trust && other->known != failed->known))
+        return;
+    channel_fail(other->channel, error);
+    end(other);
+}
+
+/* A failed login fails all that waited for it, also what the pool has not been given yet. Else a
+ * rejected key would be tried again for every few commands. */
+static void share_failed_login(const struct borrowed *failed, const hawser_error *error)
+{
+    if (!failed->quota || failed->facts.started || failed->spec->lane ||
+        failed->spec->connection_id || error->scope != HAWSER_SCOPE_CONNECTION)
+        return;
+    LIST_EACH (node, &failed->quota->holders)
+        fail_if_unlent(CONTAINER_OF(node, struct borrowed, holding), failed, error);
+    LIST_EACH (node, &failed->quota->budget.line)
+        fail_if_unlent(CONTAINER_OF(node, struct borrowed, lease.waiting), failed, error);
+}
+
 static bool hear_facts(struct borrowed *borrowed, struct codec *codec)
 {
     struct borrower *borrower = borrower_of(borrowed);
@@ -289,8 +314,10 @@ static bool hear_facts(struct borrowed *borrowed, struct codec *codec)
         facts.state = borrowed->facts.state;
     borrowed->facts = facts;
     channel_report(borrowed->channel, &facts);
-    if (facts.failed)
+    if (facts.failed) {
         channel_fail(borrowed->channel, &error);
+        share_failed_login(borrowed, &error);
+    }
     if (!closed) {
         task_wake(&borrowed->leg.task);
         return true;

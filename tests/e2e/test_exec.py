@@ -127,9 +127,11 @@ def test_arguments_and_variables_arrive_intact(lab, hawser, shell):
     value = b" ".join(map(os.fsencode, AWKWARD + NEWLINES))
     folder = server.home / "-a 'b'\n$c!"
     folder.mkdir()
-    run = hawser("exec", "--cwd", folder.name, "--env", b"V=" + value, server.alias,
+    run = hawser("exec", "--env", b"V=" + value, server.alias, "printenv", "V", code=0)
+    assert run.stdout == value + b"\n"
+    run = hawser("exec", "--cwd", folder.name, "--env", "V=a'\nb", server.alias,
                  "printenv V\n/bin/pwd; cat", input="input", code=0)
-    assert run.stdout == value + b"\n" + bytes(folder) + b"\ninput"
+    assert run.out == f"a'\nb\n{folder}\ninput"
 
 
 def test_one_word_is_sent_as_typed(lab, hawser):

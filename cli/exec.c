@@ -1,9 +1,10 @@
 /* `hawser exec`: its options, and which of its three forms they ask for. */
 #include "exec.h"
 #include "command.h"
+#include "exec_report.h"
+#include "local_terminal.h"
 #include "output.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -36,23 +37,6 @@ static const struct option_spec options[] = {
     {0, "group", NULL, "print identical output once", .flag = &plan.group},
     {0},
 };
-
-/* As it would be typed at a shell. */
-static char *show_command(int count, char **words)
-{
-    char *text = NULL;
-    size_t size = 0;
-    FILE *out = must(open_memstream(&text, &size));
-    for (int i = 0; i < count; i++) {
-        bool quoted =
-            count > 1 && (!*words[i] || strpbrk(words[i], " \t\n'\"\\$`!&|;<>()*?[]{}#~"));
-        (void)fprintf(out, "%s%s", i ? " " : "", quoted ? "'" : "");
-        for (const char *at = words[i]; *at; at++)
-            (void)fprintf(out, quoted && *at == '\'' ? "'\\%c'" : "%c", *at);
-        (void)fputs(quoted ? "'" : "", out);
-    }
-    return must(fclose(out) == 0 ? text : NULL);
-}
 
 /* Lets a secret stay off our own command line, too. */
 static bool inherit_variables(void)
@@ -95,6 +79,10 @@ static void make_plan(struct session *session, int count, char **words)
     exec->login = login;
     exec->charset = charset;
     exec->terminal = terminal_type();
+    if (exec->terminal) {
+        exec->modes = local_terminal_modes();
+        local_terminal_size(&exec->columns, &exec->rows);
+    }
     exec->capture = json || plan.group;
     exec->max_output_bytes = MIN(max_output_bytes, SIZE_MAX);
     exec->wait_ms = session->settings.wait_ms;

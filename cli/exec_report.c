@@ -9,6 +9,22 @@
 #include <string.h>
 #include <sys/param.h>
 
+char *show_command(int count, char **words)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = must(open_memstream(&text, &size));
+    for (int i = 0; i < count; i++) {
+        bool quoted =
+            count > 1 && (!*words[i] || strpbrk(words[i], " \t\n'\"\\$`!&|;<>()*?[]{}#~"));
+        (void)fprintf(out, "%s%s", i ? " " : "", quoted ? "'" : "");
+        for (const char *at = words[i]; *at; at++)
+            (void)fprintf(out, quoted && *at == '\'' ? "'\\%c'" : "%c", *at);
+        (void)fputs(quoted ? "'" : "", out);
+    }
+    return must(fclose(out) == 0 ? text : NULL);
+}
+
 hawser_result result_not_started(const hawser_error *error)
 {
     return (hawser_result){

@@ -15,6 +15,9 @@ static inline bool succeeded(const hawser_result *result)
     return result->outcome == HAWSER_EXITED && result->exit_code == 0;
 }
 
+/* The words as they would be typed at a shell, for the caller to free. */
+char *show_command(int count, char **words);
+
 /* For a command that was never submitted. */
 hawser_result result_not_started(const hawser_error *error);
 

@@ -6,6 +6,8 @@
 #include <hawser/result.h>
 #include <hawser/stream.h>
 
+struct termios;
+
 typedef struct hawser_exec hawser_exec;
 
 /* The most that a command may take up once quoted. Linux allows a shell no longer a line. */
@@ -31,6 +33,7 @@ typedef struct hawser_exec_options {
     const char *charset;
     const char *terminal; /* TERM, to run on a pty, which merges the two outputs */
     uint32_t columns, rows;
+    const struct termios *modes; /* for the pty; see hawser_terminal_sends_modes */
 
     hawser_io io;
     bool capture; /* also keep the output, for the result */

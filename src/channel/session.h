@@ -43,11 +43,12 @@ struct session {
     struct source *source;
     struct channel *channel;
     hawser_result result;
+    uint64_t status_ms; /* when the status came */
     /* Private. */
     const struct session_type *type;
     struct session_options options;
     enum session_state state;
-    uint64_t submitted_us, status_ms, give_up_ms;
+    uint64_t submitted_us, give_up_ms;
     int exit_code;
     char signal[CHANNEL_SIGNAL_BYTES];
     _Atomic uint64_t wanted_size;

@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "channel/modes.h"
 #include "exec/command.h"
 #include "exec/output.h"
 #include "exec/stop.h"
@@ -15,7 +16,7 @@ struct hawser_exec {
     struct session session;
     struct output outputs[2];
     struct group_report report;
-    bool reports_group, reports_if_signals_ignored;
+    bool reports_group, reports_if_signals_ignored, has_will;
     struct stop stop;
 };
 
@@ -34,16 +35,22 @@ static bool filter(hawser_stream *stream, hawser_output which, struct byte_queue
 {
     hawser_exec *exec = exec_of(CONTAINER_OF(stream, struct session, stream));
     bool kept = true;
-    if (which == HAWSER_STDOUT && !exec->report.over && makes_report(exec)) {
+    if (which == HAWSER_STDOUT && !exec->report.over && makes_report(exec))
         kept = group_report_filter(&exec->report, bytes, last);
-        if (exec->report.id)
-            stop_leave_will(exec->session.channel, &exec->report);
-    }
     if (stream->input_held && exec->report.over) {
         stream->input_held = false;
         task_wake(&exec->session.operation.task);
     }
     return output_filter(&exec->outputs[which], bytes, last) && kept;
+}
+
+static void advance(struct session *session, const struct channel_facts *facts)
+{
+    hawser_exec *exec = exec_of(session);
+    bool has_will = exec->report.id && !session_has_status(facts);
+    if (has_will != exec->has_will)
+        stop_update_will(session->channel, has_will ? &exec->report : NULL);
+    exec->has_will = has_will;
 }
 
 static bool stop(struct session *session, const struct channel_facts *facts)
@@ -72,7 +79,8 @@ static hawser_code init_session(hawser_exec *exec, hawser_client *client, struct
                                 const hawser_exec_options *options, const struct command_line *line,
                                 hawser_error *error)
 {
-    static const struct session_type type = {.stop = stop, .finish = finish, .destroy = destroy};
+    static const struct session_type type = {advance, stop, finish, destroy};
+    unsigned char modes[MODES_MAX_BYTES];
     struct channel_spec spec = {
         .kind = CHANNEL_EXEC,
         .text = line->text.data,
@@ -80,6 +88,8 @@ static hawser_code init_session(hawser_exec *exec, hawser_client *client, struct
         .environment = (const char *const *)source->route->environment.items,
         .terminal = options->terminal,
         .size = {options->columns, options->rows},
+        .modes = modes,
+        .modes_size = modes_encode(options->modes, modes),
         .forward_agent = true,
         .interactive = options->terminal,
         .wait_ms = options->wait_ms,

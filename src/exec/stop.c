@@ -7,30 +7,42 @@ enum {
     CONFIRM_MS = 2000, /* from KILL to giving up */
     HOPELESS_MS = 100, /* in place of both, where signals are not expected to arrive */
     RESCUE_MS = 10000, /* for `kill` to start, which may take a login */
+    STALE_MS = 10000,  /* after the shell has gone, its id may have passed to another group */
 };
 
 #define ON_THAT_MACHINE "exec /bin/sh -c '" GROUP_NAME_MACHINE "[ \"$m\" = \"%s\" ]||exit 1;"
 
-void stop_leave_will(struct channel *channel, const struct group_report *report)
+/* Dropbear and TinySSH give a command no group of its own. There $a lists the shell and, once `w`
+ * has run, its descendants, which are frozen as they are found so that none forks unseen. */
+static const char family_script[] =
+    "a=\" $g \";w(){ n=1;while [ $n ];do n=;kill -STOP $a;for f in /proc/[0-9]*/stat;do "
+    "read -r l<$f||continue;p=${l%% *};set -- ${l##*) };"
+    "case $a in *\" $p \"*);;*\" $2 \"*)a=\"$a$p \" n=1;;esac;done;done;};"
+    "[ -r /proc/self/stat ]||e=1;";
+
+void stop_update_will(struct channel *channel, const struct group_report *report)
 {
-    char text[CHANNEL_WILL_BYTES];
-    snprintf(text, sizeof text, ON_THAT_MACHINE "kill -TERM -%u&&sleep 1&&kill -KILL -%u'",
-             report->machine, report->id, report->id);
+    char text[CHANNEL_WILL_BYTES] = "";
+    if (report)
+        snprintf(text, sizeof text,
+                 ON_THAT_MACHINE
+                 "g=-%u;kill -0 $g||g=${g#-};kill -TERM $g&&sleep 1&&kill -KILL $g'",
+                 report->machine, report->id);
     channel_set_will(channel, text);
 }
 
-/* KILL follows the end of its input, so it is sent even if we vanish. It fails if all that is left
- * of the group belongs to another user. */
+/* KILL follows the end of its input, so it is sent even if we vanish. It fails if what is left
+ * belongs to another user. */
 static void open_rescue(struct stop *stop, struct session *session,
                         const struct channel_facts *facts, const struct group_report *report)
 {
-    char term[32] = "", text[512];
-    if (stop->state == STOP_TERMINATING)
-        snprintf(term, sizeof term, "kill -TERM -%u;", report->id);
+    char text[1024];
     snprintf(text, sizeof text,
-             ON_THAT_MACHINE "exec >/dev/null 2>&1;export LC_ALL=C;%sread x;"
-                             "case $(kill -KILL -%u 2>&1) in *permitted*) exit 1;;esac'",
-             report->machine, term, report->id);
+             ON_THAT_MACHINE "exec >/dev/null 2>&1;export LC_ALL=C;g=%u e=0;"
+                             "if kill -0 -$g;then a=-$g;w(){ :;};else %s fi;%sread x;w;"
+                             "case $(kill -KILL $a 2>&1) in *permitted*)e=1;;esac;exit $e'",
+             report->machine, report->id, session_has_status(facts) ? "exit 0;" : family_script,
+             stop->state == STOP_TERMINATING ? "w;kill -TERM $a;kill -CONT $a;" : "");
     struct channel_spec spec = {
         .kind = CHANNEL_EXEC,
         .text = text,
@@ -51,11 +63,24 @@ static void allow_time(struct stop *stop, const struct channel_facts *facts, boo
     stop->until_ms = now_ms() + (hopeless ? HOPELESS_MS : wait_ms) + facts->round_trip_us / 500;
 }
 
-static bool needs_rescue(const struct stop *stop, const struct channel_facts *facts)
+static bool needs_rescue(const struct stop *stop, const struct session *session,
+                         const struct channel_facts *facts)
 {
+    if (!session_has_status(facts))
+        return facts->signals_ignored;
     /* No server passes a signal to what outlives the shell. */
-    return !session_is_gone(facts) &&
-           (facts->signals_ignored || (stop->state == STOP_KILLING && session_has_status(facts)));
+    return !facts->ended && now_ms() - session->status_ms < STALE_MS &&
+           (facts->signals_ignored || stop->state == STOP_KILLING);
+}
+
+static void send_signal(struct stop *stop, struct session *session,
+                        const struct channel_facts *facts, const char *name)
+{
+    if (session_is_gone(facts) || facts->state == CHANNEL_CLOSED)
+        return;
+    channel_signal(session->channel, name);
+    /* Dropbear then ends the shell alone, and closes the output whoever else holds it. */
+    stop->in_doubt = facts->signals_ignored;
 }
 
 bool stop_advance(struct stop *stop, struct session *session, const struct channel_facts *facts,
@@ -65,11 +90,11 @@ bool stop_advance(struct stop *stop, struct session *session, const struct chann
     bool over = gone || facts->state == CHANNEL_CLOSED;
     if (stop->state == STOP_NEW) {
         stop->state = STOP_TERMINATING;
-        if (!over && !(facts->signals_ignored && report))
-            channel_signal(session->channel, "TERM");
+        if (!facts->signals_ignored || !report)
+            send_signal(stop, session, facts, "TERM");
         allow_time(stop, facts, hopeless);
     }
-    if (report && report->id && !stop->rescue_tried && needs_rescue(stop, facts))
+    if (report && report->id && !stop->rescue_tried && needs_rescue(stop, session, facts))
         open_rescue(stop, session, facts, report);
 
     struct channel_facts rescue = {.state = CHANNEL_CLOSED};
@@ -84,8 +109,8 @@ bool stop_advance(struct stop *stop, struct session *session, const struct chann
 
     if (stop->state == STOP_TERMINATING && (over || now_ms() >= stop->until_ms)) {
         stop->state = STOP_KILLING;
-        if (!over)
-            channel_signal(session->channel, "KILL");
+        if (!rescue.started)
+            send_signal(stop, session, facts, "KILL");
         allow_time(stop, facts, hopeless);
         task_wake(&session->operation.task);
         return false;
@@ -98,7 +123,8 @@ bool stop_advance(struct stop *stop, struct session *session, const struct chann
         task_wake_by(&session->operation.task, stop->until_ms);
         return false;
     }
-    session->result.stop_confirmed = gone && !(rescue.exited && rescue.exit_status);
+    session->result.stop_confirmed =
+        gone && (rescue.started ? rescue.exited && !rescue.exit_status : !stop->in_doubt);
     return true;
 }
 

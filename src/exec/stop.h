@@ -12,7 +12,7 @@ struct stop {
     enum stop_state state;
     uint64_t until_ms;
     struct channel *rescue; /* runs `kill` */
-    bool rescue_tried, rescue_awaited;
+    bool rescue_tried, rescue_awaited, in_doubt;
 };
 
 /* A session_type's `stop`. `report` is NULL if the command makes none. */
@@ -20,7 +20,7 @@ bool stop_advance(struct stop *stop, struct session *session, const struct chann
                   const struct group_report *report);
 void stop_close(struct stop *stop);
 
-/* Tells the background pool how to stop the group, should this process die. */
-void stop_leave_will(struct channel *channel, const struct group_report *report);
+/* Tells the background pool how to stop the group, should this process die. NULL revokes that. */
+void stop_update_will(struct channel *channel, const struct group_report *report);
 
 #endif

@@ -74,6 +74,16 @@ def test_process_out_of_reach_is_not_called_stopped(hawser, sshd):
     assert is_running(int((sshd.home / "pid").read_text()))
 
 
+def test_kill_goes_only_to_the_machine_that_ran_it(lab, hawser):
+    """As behind a load balancer, each session seems to reach another address."""
+    server = lab.openssh('ForceCommand SSH_CONNECTION="a 1 $$ 22" exec sh -c "$SSH_ORIGINAL_COMMAND"')
+    (server.home / "stubborn").write_text(STUBBORN)
+    result = interrupt(hawser, server, "--timeout", "60", "--cwd", ".", server.alias,
+                       "sh stubborn | cat")
+    assert result["stop_confirmed"] is False
+    assert is_running(int((server.home / "pid").read_text()))
+
+
 def test_no_slot_leaks(lab, hawser):
     server = lab.openssh("MaxSessions 1")
     run = hawser("exec", "--json", "--timeout", "0.5", "--batch", "-", server.alias,

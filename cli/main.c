@@ -13,6 +13,7 @@
     X(exec) \
     X(shell) \
     /* Files. */ \
+    X(cp) \
     X(ls) X(mkdir) X(mv) X(rm) \
     /* Tunnels. */ \
     X(tunnel) \

@@ -31,11 +31,13 @@ static ssh_key fetch_private_key(struct auth *auth, const struct identity *ident
     if (auth_call(auth, &request, &call)) {
         struct reader reply = reader_of_buffer(&call.reply);
         login->needed_person |= reader_u8(&reply) != 0;
-        /* Its text ends the reply, and so ends in NUL. */
-        struct reader text = reader_string(&reply);
-        if (!text.left ||
-            ssh_pki_import_privkey_base64((const char *)text.at, "", NULL, NULL, &key) != SSH_OK)
+        char *text = reader_text(&reply), *passphrase = reader_text(&reply);
+        if (reply.failed)
+            attempt_fail_memory(auth->attempt);
+        else if (ssh_pki_import_privkey_base64(text, passphrase, NULL, NULL, &key) != SSH_OK)
             auth_note(auth, "%s is damaged, or of a type that libssh cannot read", what);
+        secret_free(text);
+        secret_free(passphrase);
     }
     buffer_free(&call.reply);
     return key;

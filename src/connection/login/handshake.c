@@ -71,7 +71,7 @@ static bool configure(struct attempt *attempt)
     const bool no = false;
     /* No file can be below /dev/null, so libssh finds none of its own. */
     const char *nowhere = "/dev/null";
-    int rsa_bits = (int)MAX(route->required_rsa_bits, LEAST_RSA_BITS);
+    const int rsa_bits = LEAST_RSA_BITS;
     uint32_t rekey_seconds = MIN(route->rekey_seconds, INT32_MAX / 1000);
     return set_option(attempt, SSH_OPTIONS_PROCESS_CONFIG, &no) &&
            set_option(attempt, SSH_OPTIONS_SSH_DIR, nowhere) &&
@@ -236,5 +236,7 @@ bool handshake(struct attempt *attempt)
     attempt_log(attempt, HAWSER_LOG_INFO, "server %s, key exchange %s, cipher %s",
                 ssh_get_serverbanner(session), ssh_get_kex_algo(session),
                 ssh_get_cipher_out(session));
-    return true;
+    /* Only now, since libssh would report a short host key as a bad signature. */
+    int rsa_bits = (int)MAX(attempt->route->required_rsa_bits, LEAST_RSA_BITS);
+    return set_option(attempt, SSH_OPTIONS_RSA_MIN_SIZE, &rsa_bits);
 }

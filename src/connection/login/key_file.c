@@ -118,9 +118,10 @@ static bool is_encrypted(const char *text, struct buffer *blob)
 
 bool private_key_inspect(struct local *local, const char *text, struct buffer *blob)
 {
-    const char *unlocked = memo_find(local, MEMO_UNLOCKED_KEY, text);
+    const char *plain = memo_find(local, MEMO_PLAIN_KEY, text);
     bool shown = key_text_public(text, blob);
-    return is_encrypted(unlocked ? unlocked : text, shown ? NULL : blob);
+    return is_encrypted(plain ? plain : text, shown ? NULL : blob) &&
+           !memo_find(local, MEMO_PASSPHRASE, text);
 }
 
 /* HAWSER_E_INVALID if the passphrase is wrong. */
@@ -129,17 +130,18 @@ static hawser_code decrypt(struct local *local, struct call *call, const char *t
 {
     ssh_key key = NULL;
     char *plain = NULL;
-    hawser_code code = HAWSER_OK;
     if (ssh_pki_import_privkey_base64(text, passphrase, NULL, NULL, &key) != SSH_OK)
-        code = HAWSER_E_INVALID;
-    else if (ssh_pki_export_privkey_base64(key, NULL, NULL, NULL, &plain) != SSH_OK ||
-             !memo_add(local, MEMO_UNLOCKED_KEY, text, plain, 0))
-        code = error_no_memory(&call->error);
+        return HAWSER_E_INVALID;
+    /* The plain text spares each login the slow key derivation. libssh 0.10 cannot write out an
+     * RSA key that it has read in OpenSSH's format, which leaves only the passphrase. */
+    bool kept = (ssh_pki_export_privkey_base64(key, NULL, NULL, NULL, &plain) != SSH_OK ||
+                 memo_add(local, MEMO_PLAIN_KEY, text, plain, 0)) &&
+                memo_add(local, MEMO_PASSPHRASE, text, passphrase, 0);
     if (plain)
         explicit_bzero(plain, strlen(plain));
     ssh_string_free_char(plain);
     ssh_key_free(key);
-    return code;
+    return kept ? HAWSER_OK : error_no_memory(&call->error);
 }
 
 static hawser_code ask_passphrase(struct local *local, struct call *call, const char *label,
@@ -172,8 +174,7 @@ static hawser_code unlock(struct local *local, struct call *call, const char *la
     hawser_code code = turn_take(local, call, &turn, text);
     if (code)
         return code;
-    *asked =
-        !memo_find(local, MEMO_UNLOCKED_KEY, text) && !memo_find(local, MEMO_DECLINED_KEY, text);
+    *asked = !memo_find(local, MEMO_PASSPHRASE, text) && !memo_find(local, MEMO_DECLINED_KEY, text);
     if (*asked)
         code = ask_passphrase(local, call, label, text);
     turn_end(local, &turn);
@@ -184,19 +185,26 @@ static hawser_code give_key(struct local *local, struct call *call, const char *
                             const char *text, bool silent)
 {
     bool asked = false, may_ask = !silent && person_present(local, call->route);
-    const char *plain = is_encrypted(text, NULL) ? memo_find(local, MEMO_UNLOCKED_KEY, text) : text;
-    if (!plain && may_ask) {
+    const char *passphrase =
+        is_encrypted(text, NULL) ? memo_find(local, MEMO_PASSPHRASE, text) : "";
+    if (!passphrase && may_ask) {
         hawser_code code = unlock(local, call, label, text, &asked);
         if (code)
             return code;
-        plain = memo_find(local, MEMO_UNLOCKED_KEY, text);
+        passphrase = memo_find(local, MEMO_PASSPHRASE, text);
     }
-    if (!plain)
+    if (!passphrase)
         return error_set(&call->error, HAWSER_E_AUTH, "key %s needs its passphrase, %s", label,
                          may_ask ? "which was not given"
                                  : "and there is nobody to ask (add it to an agent with ssh-add)");
+    const char *plain = memo_find(local, MEMO_PLAIN_KEY, text);
+    if (plain) {
+        text = plain;
+        passphrase = "";
+    }
     buffer_add_u8(&call->reply, asked);
-    buffer_add_string(&call->reply, plain, strlen(plain));
+    buffer_add_string(&call->reply, text, strlen(text));
+    buffer_add_string(&call->reply, passphrase, strlen(passphrase));
     return HAWSER_OK;
 }
 

@@ -42,7 +42,8 @@ void turn_end(struct local *local, struct turn *turn);
 
 enum memo_kind {
     MEMO_PIPED_FILE,   /* a path -> what could be read from it only once */
-    MEMO_UNLOCKED_KEY, /* an encrypted key's text -> its plain text */
+    MEMO_PASSPHRASE,   /* an encrypted key's text -> its passphrase */
+    MEMO_PLAIN_KEY,    /* an encrypted key's text -> its plain text */
     MEMO_DECLINED_KEY, /* an encrypted key's text -> "" */
     MEMO_HOST_KEY,     /* a host's name and a key that was accepted but not saved -> "" */
 };

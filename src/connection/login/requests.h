@@ -17,7 +17,7 @@ enum request_kind {
     /* u32 ms for the agent -> u8 has a password, u8 has a person, string remarks, and then for
      * each identity: u8 source, u8 named, string label, string offered blob, string signing blob */
     REQUEST_CREDENTIALS,
-    /* u8 silent, string label -> u8 a person was asked, string the key's text, not encrypted */
+    /* u8 silent, string label -> u8 a person was asked, string key, string its passphrase */
     REQUEST_PRIVATE_KEY,
     /* u32 ms for the agent, string a message for it -> its answer */
     REQUEST_AGENT,

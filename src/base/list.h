@@ -19,9 +19,11 @@ struct list {
 };
 
 /* The body may remove or free `node`, but no other member. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared */
 #define LIST_EACH(node_, list_)                                                                    \
     for (struct node *node_ = (list_)->first, *node_##_next = NULL;                                \
          (node_) && (node_##_next = (node_)->next, true); (node_) = node_##_next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Puts `node` in front of `before`, or last if that is NULL. */
 static inline void list_insert(struct list *list, struct node *before, struct node *node)

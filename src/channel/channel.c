@@ -58,6 +58,8 @@ struct channel *channel_new_unowned(const struct channel_spec *spec, hawser_clie
         return NULL;
     layout.memory = (char *)(channel + 1);
     channel->spec = lay_spec(&layout, *spec);
+    if (!spec->wait_from_ms)
+        channel->spec.wait_from_ms = now_ms();
     channel->references = 1;
     channel->high_water_bytes = client_options(client)->high_water_bytes;
     channel->low_water_bytes = client_options(client)->low_water_bytes;

@@ -55,8 +55,9 @@ struct channel_spec {
 
     /* Admission. */
     uint32_t wait_ms;         /* fails with TIMEOUT unless started by then; 0 for no limit */
-    unsigned max_sessions;    /* 0 for the client's */
-    unsigned max_connections; /* how far the host may grow for it; 0 means 1 */
+    uint64_t wait_from_ms;    /* when that wait began; 0 for now */
+    unsigned max_sessions;    /* counts if higher than the client's */
+    unsigned max_connections; /* how far the host may grow for it; 0 for as little as it can */
     uint64_t connection_id;   /* only there, or else fail with CONNECTION_LOST; never dials */
     /* From 1: on the host's extra connection of that number, dialled silently to the same address
      * if need be. Fails with REFUSED if that cannot be done, or is past max_connections. */

@@ -35,6 +35,8 @@ void lease_release(struct lease *lease)
 
 unsigned budget_ceiling(const struct budget *budget, unsigned ceiling, uint64_t now_ms)
 {
+    if (budget->cap)
+        ceiling = MIN(ceiling, budget->cap);
     return now_ms < budget->limit_until_ms ? MIN(ceiling, budget->limit) : ceiling;
 }
 

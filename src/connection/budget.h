@@ -21,6 +21,7 @@ struct lease {
 struct budget {
     struct list line; /* to close a budget, pop and fail these */
     unsigned held;
+    unsigned cap; /* if not 0, what this server can safely take */
     /* What a refusal taught us. It is a guess, so it lapses. */
     unsigned limit;
     uint64_t limit_until_ms;

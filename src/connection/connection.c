@@ -232,6 +232,7 @@ struct connection *connection_start(struct login *login, struct channel *jump, u
     pthread_mutex_init(&connection->shared.lock, NULL);
     connection->shared.keeper = keeper;
     connection->shared.news.round_trip_us = login->round_trip_us;
+    connection->shared.news.fragile = server_is_fragile(login->session);
     connection->shared.sample_ms = now_ms();
     task_init(&connection->task, worker, run);
     task_wake(&connection->task);

@@ -26,7 +26,8 @@ struct placement {
 
 struct connection_news {
     bool lost;
-    bool unfit; /* silent when it owed an answer, or held up: give it no new work */
+    bool fragile; /* the end of one session breaks any other that is starting */
+    bool unfit;   /* silent when it owed an answer, or held up: give it no new work */
     unsigned stuck, stuck_sessions; /* closed by us long ago, but not yet by the server */
     unsigned spares;
     uint64_t sessions, refusals;

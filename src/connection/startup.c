@@ -65,20 +65,6 @@ void session_parked(struct strand *strand)
     strand_close(strand);
 }
 
-/* Whether a signal request is known not to reach the command's process group. OpenSSH takes it from
- * 7.9, and for root from 9.8. Dropbear signals only the shell, and TinySSH nothing. */
-static bool ignores_signals(const struct connection *connection)
-{
-    const char *banner = ssh_get_serverbanner(connection->session);
-    int version = ssh_get_openssh_version(connection->session);
-    if (strstr(banner, "-dropbear") || strstr(banner, "-tinyssh"))
-        return true;
-    if (version == 0 || strstr(banner, "for_Windows"))
-        return false;
-    return version < SSH_VERSION_INT(7, 9, 0) ||
-           (version < SSH_VERSION_INT(9, 8, 0) && strcmp(connection->route->user, "root") == 0);
-}
-
 static void start(struct strand *strand, const struct channel_spec *spec)
 {
     struct connection *connection = strand->connection;
@@ -92,7 +78,7 @@ static void start(struct strand *strand, const struct channel_spec *spec)
     facts->state = CHANNEL_STARTING;
     facts->started = true;
     facts->started_us = now_us();
-    facts->signals_ignored = ignores_signals(connection);
+    facts->signals_ignored = server_ignores_signals(connection->session, connection->route->user);
     strand->facts_changed = true;
     connection->sessions.started++;
     connection->guards.bytes_since_rekey += KIB;

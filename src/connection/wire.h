@@ -276,6 +276,10 @@ void window_before_close(struct strand *strand);
 void window_release(struct strand *strand);
 int request_terminal(ssh_channel wire, const struct channel_spec *spec, struct channel_size size);
 
+/* quirks.c */
+bool server_ignores_signals(ssh_session session, const char *user);
+bool server_is_fragile(ssh_session session);
+
 /* liveness.c */
 void life_asked(struct connection *connection);
 void life_check_reply(struct strand *strand);

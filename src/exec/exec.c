@@ -93,7 +93,7 @@ static hawser_code init_session(hawser_exec *exec, hawser_client *client, struct
         .forward_agent = true,
         .interactive = options->terminal,
         .wait_ms = options->wait_ms,
-        .max_connections = client_max_connections(client, 1),
+        .max_connections = client_max_connections(client, 0),
     };
     struct session_options settings = {
         .noun = "command",

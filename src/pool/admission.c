@@ -5,6 +5,7 @@
 /* sshd looks at every channel on each turn of its loop, so many flows slow each other down. At the
  * first figure another connection is dialled, and at the second new flows wait for it. */
 enum { FLOWS_TO_GROW = 64, FLOWS_TO_WAIT = 128 };
+enum { SETTLED_MS = 1000 };
 /* Past this rate a connection is held back by one core, at either end. */
 #define BUSY_BYTES_PER_S (256 * MIB)
 
@@ -15,7 +16,14 @@ static struct ticket *ticket_at(struct node *node)
 
 static unsigned lanes_for(const struct ticket *ticket)
 {
-    return ticket->host->kind == HOST_SINGLE ? 1 : MAX(ticket->spec->max_connections, 1);
+    const struct host *host = ticket->host;
+    if (host->kind == HOST_SINGLE)
+        return 1;
+    if (ticket->spec->max_connections)
+        return ticket->spec->max_connections;
+    /* A fragile server gets one session a connection, so connections stand in for sessions. */
+    bool stand_in = host->fragile && channel_is_session(ticket->spec);
+    return stand_in ? client_max_sessions(host->pool->client) : 1;
 }
 
 static struct link *link_in_lane(const struct host *host, unsigned lane, uint64_t rescued_id)
@@ -145,6 +153,25 @@ static bool admit_one(struct host *host, unsigned ceiling, uint64_t now)
     return best != NULL;
 }
 
+/* Where no other connection can take the waiting work, it must not wait for ever behind a
+ * terminal. A session that has run a while is unlikely to end within the next round trip. */
+static void admit_beside_settled(struct host *host, unsigned ceiling, uint64_t now)
+{
+    LIST_EACH (node, &host->links) {
+        struct link *link = link_of(node);
+        bool needed = link->budget.line.first || (host->line.first && !may_grow_beside(link, now));
+        if (!link->budget.cap || !needed)
+            continue;
+        if (now >= link->granted_ms + SETTLED_MS) {
+            link->budget.cap = link->budget.held + 1;
+            admit_one(host, ceiling, now);
+            link->budget.cap = 1;
+        }
+        if (now < link->granted_ms + SETTLED_MS)
+            task_wake_by(&host->task, link->granted_ms + SETTLED_MS);
+    }
+}
+
 static void admit_sessions(struct host *host, uint64_t now)
 {
     unsigned ceiling = client_max_sessions(host->pool->client);
@@ -158,9 +185,11 @@ static void admit_sessions(struct host *host, uint64_t now)
             ticket_fail(ticket, HAWSER_E_REFUSED, "no session slot is free");
     }
     struct ticket *blocked = ticket_of_lease(lease_first(&host->line));
-    while (blocked && host->line.count > lanes_dialling(host, blocked) * ceiling &&
+    size_t slots_each = host->fragile ? 1 : ceiling;
+    while (blocked && host->line.count > lanes_dialling(host, blocked) * slots_each &&
            grow(host, blocked, now)) {
     }
+    admit_beside_settled(host, ceiling, now);
 }
 
 static struct link *least_loaded(const struct host *host, const struct ticket *ticket)

@@ -53,6 +53,7 @@ struct host {
     uint64_t last_order;
     uint64_t no_growth_until_ms;
     unsigned barren_links; /* in a row that were of no use to anything */
+    bool fragile;          /* as its last link was */
     bool ended;
     hawser_error error; /* why it has ended */
 };
@@ -80,7 +81,7 @@ struct link {
     struct budget budget;
     unsigned tickets, idle_tickets, flows;
     bool retiring, closing, lost, served;
-    uint64_t idle_since_ms, expires_ms;
+    uint64_t granted_ms, idle_since_ms, expires_ms;
 
     struct {
         struct node listed;

@@ -136,6 +136,8 @@ void link_dialled(struct link *link, struct login *login, struct channel *jump)
     link->dial = NULL;
     link->address = login->address;
     link->needed_person = login->needed_person;
+    host->fragile = connection_news(connection, NULL).fragile;
+    link->budget.cap = host->fragile ? 1 : 0;
     vouch_note(link, login->route);
     if (link->lane == 0)
         retire_strangers(link);

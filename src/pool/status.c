@@ -33,6 +33,7 @@ static void describe_route(const hawser_route *route, hawser_connection_info *in
 {
     char text[sizeof info->route];
     size_t used = 0;
+    hawser_printable(info->host, sizeof info->host, route->name, strlen(route->name));
     for (const hawser_route *hop = route; hop && used < sizeof text; hop = hop->jump) {
         bool bracket = strchr(hop->hostname, ':') != NULL;
         used += (size_t)snprintf(text + used, sizeof text - used, "%s%s@%s%s%s:%u%s",
@@ -41,7 +42,6 @@ static void describe_route(const hawser_route *route, hawser_connection_info *in
                                  hop->proxy_command ? " via a ProxyCommand" : "");
     }
     hawser_printable(info->route, sizeof info->route, text, strlen(text));
-    hawser_printable(info->host, sizeof info->host, route->name, strlen(route->name));
 }
 
 void status_describe(const struct host *host, const struct link *link, hawser_connection_info *info)

@@ -112,8 +112,10 @@ void ticket_wait(struct ticket *ticket)
 void ticket_grant(struct ticket *ticket, struct link *link)
 {
     leave_place(ticket);
-    if (channel_is_session(ticket->spec))
+    if (channel_is_session(ticket->spec)) {
         budget_grant(&link->budget, &ticket->lease);
+        link->granted_ms = now_ms();
+    }
     ticket->link = link;
     link->tickets++;
     link->flows += ticket->spec->kind == CHANNEL_TCP || ticket->spec->kind == CHANNEL_UNIX;
@@ -240,7 +242,7 @@ void ticket_submit(struct source *source, struct channel *channel)
     ticket->spec = spec;
     ticket->placement.channel = channel_retain(channel);
     ticket->lease.ceiling = spec->max_sessions;
-    ticket->deadline_ms = spec->wait_ms ? now_ms() + spec->wait_ms + 1 : 0;
+    ticket->deadline_ms = spec->wait_ms ? spec->wait_from_ms + spec->wait_ms + 1 : 0;
     task_init(&ticket->task, host->task.worker, run);
     task_wake(&ticket->task);
 }

@@ -52,7 +52,7 @@ static hawser_code prepare(hawser_terminal *terminal, hawser_client *client, str
         .forward_agent = runs,
         .interactive = runs && options->type,
         .wait_ms = options->wait_ms,
-        .max_connections = client_max_connections(client, 1),
+        .max_connections = client_max_connections(client, 0),
     };
     struct session_options settings = {
         .noun = programs[options->program].noun,

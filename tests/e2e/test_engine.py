@@ -100,3 +100,15 @@ def test_work_at_the_ceiling_draws_no_refusal(lab, hawser):
     server = lab.openssh("MaxSessions 3")
     hawser("exec", "--max-sessions", 3, "--batch", "-", server.alias, input="true\n" * 60, code=0)
     assert server.log.count("no more sessions") <= 6  # a busy server may look too far off to ask
+
+
+@pytest.mark.parametrize("options", [[], ["--connections", 1]])
+def test_old_dropbear_loses_no_command_to_the_exit_of_another(lab, hawser, options):
+    server = lab.dropbear()
+    hawser("exec", *options, "--batch", "-", server.alias, input="true\n" * 60, code=0)
+    assert server.logins == 1 or not options
+
+
+def test_commands_that_wait_for_each_other_run_side_by_side_on_dropbear(lab, hawser):
+    lines = "until test -e go; do sleep 0.05; done\ntouch go\n"
+    hawser("exec", "--batch", "-", lab.dropbear().alias, input=lines, code=0)

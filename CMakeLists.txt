@@ -32,14 +32,11 @@ add_library(cli STATIC ${cli_sources})
 target_include_directories(cli PUBLIC cli)
 target_link_libraries(cli PUBLIC internal)
 
-set(programs hawser)
+set(programs hawser hawser-ssh)
 add_executable(hawser cli/main.c)
+add_executable(hawser-ssh ${ssh_sources})
 target_link_libraries(hawser PRIVATE cli)
-if(ssh_sources)
-    list(APPEND programs hawser-ssh)
-    add_executable(hawser-ssh ${ssh_sources})
-    target_link_libraries(hawser-ssh PRIVATE cli)
-endif()
+target_link_libraries(hawser-ssh PRIVATE cli)
 add_custom_target(commands DEPENDS ${programs})
 
 # Makes each file that matches `pattern` a program, FOLDER/NAME in the build folder. The target

@@ -1,6 +1,7 @@
 """Runs one trial, inside the testbed, and accounts for every process that it starts."""
 import contextlib
 import ctypes
+import mmap
 import os
 import resource
 import select
@@ -11,7 +12,7 @@ import time
 from pathlib import Path
 
 from .results import Trial
-from .workload import Contender, Plan
+from .workload import GIB, MIB, Contender, Plan
 
 PR_SET_CHILD_SUBREAPER = 36
 UNTIMED_LIMIT_S = 300
@@ -91,6 +92,13 @@ def _step(step: str, line: str, env: dict[str, str]) -> None:
         raise Failed(f"{step} did not end")
 
 
+def _warm_memory(payload_bytes: int) -> None:
+    """A virtual machine may hand free pages back to its host within seconds, and whoever touches
+    them next pays for it. So touch what the trial is about to use."""
+    size = min(payload_bytes, 2 * GIB) + 128 * MIB
+    mmap.mmap(-1, size, mmap.MAP_SHARED | mmap.MAP_POPULATE).close()
+
+
 def _timed(plan: Plan, line: str, env: dict[str, str], timeout_s: float,
            spared: frozenset[int]) -> tuple[Trial, bool]:
     if plan.repeat > 1:
@@ -126,6 +134,7 @@ def run_trial(plan: Plan, contender: Contender, env: dict[str, str],
         if contender.background:
             _start(contender.background, env)
         _step("setup", contender.setup, env)
+        _warm_memory(plan.payload_bytes)
         trial, finished = _timed(plan, contender.command, env, timeout_s, spared)
         if finished:
             _step("the check", plan.check, env)

@@ -53,7 +53,7 @@ _hawser_remote_files() {
     local -A folders=()
     printf -v path %q "${typed#*:}"
     path=${path#\'\'}
-    typed=${typed%%:*}:${path/#\\\~/\~}*
+    typed=${typed%%:*}:${path/#\\\~/\~}'*'
     while IFS= read -r -d '' name; do
         folders[${name%/}/]=yes
     done < <("${list[@]}" "$typed/" 2>/dev/null)

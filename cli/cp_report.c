@@ -68,7 +68,7 @@ void cp_report_item(const struct jobs *jobs, const char *host, const hawser_tran
     else if (item->error)
         jobs_report(jobs, host, item->error);
     else if (item->outcome == HAWSER_ITEM_PLANNED)
-        print_plan(hosts_given(jobs->hosts) ? host : NULL, item);
+        print_plan(jobs->many ? host : NULL, item);
     else if (item->outcome == HAWSER_ITEM_SKIPPED && item->kind == HAWSER_ITEM_OTHER)
         say("%s: skipped %s, which is not a file, folder or link", host, item->source);
     else if (jobs->session->settings.verbosity)
@@ -130,7 +130,7 @@ void cp_show_progress(const struct jobs *jobs, const hawser_transfer_progress *t
     char bar[BAR_CELLS + 16], time_left[48], hosts[64] = "";
     draw_bar(bar, sizeof bar, total);
     tell_time_left(time_left, sizeof time_left, total);
-    if (hosts_given(jobs->hosts))
+    if (jobs->many)
         (void)snprintf(hosts, sizeof hosts, "  %zu/%zu hosts", jobs->finished, jobs->count);
     if (total->files_found || total->redialling)
         progress_show("%s%s  %s/s%s  %" PRIu64 "/%" PRIu64 "%s files%s", bar,
@@ -169,7 +169,7 @@ void cp_summarise(const struct jobs *jobs, const hawser_transfer_progress *total
         jsonl_print(summary);
         return;
     }
-    bool watched = progress_enabled() || settings->verbosity || hosts_given(jobs->hosts) || dry_run;
+    bool watched = progress_enabled() || settings->verbosity || jobs->many || dry_run;
     if (jobs->failed ? total->files_found > 1 : watched)
         say_totals(total, dry_run);
     jobs_say_totals(jobs);

@@ -12,7 +12,7 @@ void jobs_finish(struct jobs *jobs, size_t index, bool succeeded)
     jobs->running[index] = NULL;
     jobs->finished++;
     jobs->failed += !succeeded;
-    if (hosts_given(jobs->hosts))
+    if (jobs->many)
         hosts_finish(jobs->hosts, index, succeeded);
 }
 
@@ -23,7 +23,7 @@ void jobs_report(const struct jobs *jobs, const char *host, const hawser_error *
         jsonl_text(object, "host", host);
         jsonl_error(object, error);
         jsonl_print(object);
-    } else if (host && hosts_given(jobs->hosts) && strcmp(host, error->hop) != 0) {
+    } else if (host && jobs->many && strcmp(host, error->hop) != 0) {
         say_error("%s: %s", host, error->message);
     } else {
         say_error("%s", error->message);
@@ -98,7 +98,7 @@ static void run_all(struct jobs *jobs, bool many)
 int jobs_run(struct jobs *jobs)
 {
     struct hosts *hosts = jobs->hosts;
-    bool many = hosts_given(hosts);
+    bool many = jobs->many = hosts_given(hosts);
     if (!many && (hosts->parallel || hosts->max_failures || hosts->failed_to))
         return usage_error("--parallel, --max-failures and --failed-to need -H or --hosts");
     if (many && !hosts_load(hosts))
@@ -118,7 +118,7 @@ int jobs_run(struct jobs *jobs)
 
 void jobs_add_totals(const struct jobs *jobs, json_t *summary)
 {
-    if (!hosts_given(jobs->hosts))
+    if (!jobs->many)
         return;
     jsonl_integer(summary, "hosts", (int64_t)jobs->count);
     jsonl_integer(summary, "hosts_failed", (int64_t)jobs->failed);
@@ -127,7 +127,7 @@ void jobs_add_totals(const struct jobs *jobs, json_t *summary)
 
 void jobs_say_totals(const struct jobs *jobs)
 {
-    if (!hosts_given(jobs->hosts))
+    if (!jobs->many)
         return;
     char rest[48] = "";
     if (jobs->not_started)

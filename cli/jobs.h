@@ -16,6 +16,7 @@ struct jobs {
     void (*cancel)(void *job);
     void (*tick)(struct jobs *jobs); /* may be NULL */
 
+    bool many; /* set by jobs_run */
     size_t finished, failed, not_started;
     void **running; /* by index; NULL where none is */
 };

@@ -292,7 +292,8 @@ static int run(struct session *session, int argc, char **argv)
 }
 
 static const struct option_spec options[] = {
-    {'l', "long", NULL, "show mode, owner, size and time", .flag = &details, .next_word = take_user},
+    {'l', "long", NULL, "show mode, owner, size and time", .flag = &details,
+     .next_word = take_user},
     {'a', "all", NULL, "show names that begin with a dot", .flag = &show_hidden},
     {'d', NULL, NULL, "show folders themselves, not what is inside", .flag = &as_files},
     {'r', "recursive", NULL, "list folders inside too; links are not followed", .flag = &recursive},

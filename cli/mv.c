@@ -20,8 +20,9 @@ struct mover {
 struct move {
     const char *source;
     char *target;
+    unsigned looks; /* in flight */
+    bool meets_link, target_exists, target_is_folder;
     bool replacing; /* by a request that may do so */
-    hawser_error error;
 };
 
 static void conclude(struct remote *remote, struct move *move, const char *outcome,
@@ -33,49 +34,32 @@ static void conclude(struct remote *remote, struct move *move, const char *outco
 
 static void refuse(struct remote *remote, struct move *move, hawser_code code, const char *cause)
 {
-    move->error = jobs_error(code, remote->host, "cannot move %s to %s: %s", move->source,
-                             move->target, cause);
-    conclude(remote, move, NULL, &move->error);
-}
-
-static void look_at_target(struct remote *remote, struct move *move, remote_reply *reply)
-{
-    remote_ask(remote, (hawser_sftp_request){.op = HAWSER_SFTP_LSTAT, .path = move->target}, reply,
-               move);
-}
-
-/* A bare failure is all that most servers say, so the target is looked at for the likely cause. */
-static void on_failure_examined(struct remote *remote, void *context, hawser_sftp_result *result,
-                                const hawser_error *error)
-{
-    struct move *move = context;
-    if (!error && S_ISDIR(result->attrs.mode))
-        refuse(remote, move, HAWSER_E_EXISTS, "a folder is in the way");
-    else if (!error && !move->replacing)
-        refuse(remote, move, HAWSER_E_EXISTS,
-               "it exists, and this server cannot replace a file in one step; remove it first");
-    else if (strstr(move->error.message, "gave no reason"))
-        refuse(remote, move, HAWSER_E_IO,
-               "the server gave no reason; between file systems, use 'hawser cp' and 'hawser rm'");
-    else
-        conclude(remote, move, NULL, &move->error);
+    hawser_error error = jobs_error(code, remote->host, "cannot move %s to %s: %s", move->source,
+                                    move->target, cause);
+    conclude(remote, move, NULL, &error);
 }
 
 static void send_rename(struct remote *remote, struct move *move, bool replacing);
 
+/* A bare failure is all that most servers say, so what was at the target gives the likely cause. */
 static void on_renamed(struct remote *remote, void *context, hawser_sftp_result *result,
                        const hawser_error *error)
 {
     (void)result;
     struct move *move = context;
-    if (error && error->code == HAWSER_E_UNSUPPORTED && move->replacing) {
+    bool bare = error && error->code == HAWSER_E_IO;
+    if (error && error->code == HAWSER_E_UNSUPPORTED && move->replacing)
         send_rename(remote, move, false);
-    } else if (error && error->code == HAWSER_E_IO) {
-        move->error = *error;
-        look_at_target(remote, move, on_failure_examined);
-    } else {
+    else if (bare && move->target_is_folder)
+        refuse(remote, move, HAWSER_E_EXISTS, "a folder is in the way");
+    else if (bare && move->target_exists && !move->replacing)
+        refuse(remote, move, HAWSER_E_EXISTS,
+               "it exists, and this server cannot replace a file in one step; remove it first");
+    else if (bare && strstr(error->message, "gave no reason"))
+        refuse(remote, move, HAWSER_E_IO,
+               "the server gave no reason; between file systems, use 'hawser cp' and 'hawser rm'");
+    else
         conclude(remote, move, "moved", error);
-    }
 }
 
 static void send_rename(struct remote *remote, struct move *move, bool replacing)
@@ -87,15 +71,41 @@ static void send_rename(struct remote *remote, struct move *move, bool replacing
     remote_ask(remote, request, on_renamed, move);
 }
 
-/* Some servers replace even on a plain RENAME, so -n cannot rest on that alone. */
-static void on_checked(struct remote *remote, void *context, hawser_sftp_result *result,
-                       const hawser_error *error)
+static void on_limits(struct remote *remote, void *context, hawser_sftp_result *result,
+                      const hawser_error *error)
 {
-    (void)result;
-    if (error && error->code == HAWSER_E_NOT_FOUND)
-        send_rename(remote, context, false);
+    (void)error;
+    if (result->limits.follows_links)
+        refuse(remote, context, HAWSER_E_UNSUPPORTED,
+               "one is a link, and this server would move or replace what it leads to");
     else
-        conclude(remote, context, "skipped", error);
+        send_rename(remote, context, !keep_existing);
+}
+
+static void on_looked(struct remote *remote, void *context, hawser_sftp_result *result,
+                      const hawser_error *error)
+{
+    (void)error;
+    struct move *move = context;
+    move->meets_link |= S_ISLNK(result->attrs.mode);
+    if (--move->looks)
+        return;
+    /* Some servers replace even on a plain RENAME, so -n cannot rest on that alone. */
+    if (keep_existing && move->target_exists)
+        conclude(remote, move, "skipped", NULL);
+    else if (move->meets_link)
+        remote_ask(remote, (hawser_sftp_request){.op = HAWSER_SFTP_LIMITS}, on_limits, move);
+    else
+        send_rename(remote, move, !keep_existing);
+}
+
+static void on_looked_at_target(struct remote *remote, void *context, hawser_sftp_result *result,
+                                const hawser_error *error)
+{
+    struct move *move = context;
+    move->target_exists = !error;
+    move->target_is_folder = S_ISDIR(result->attrs.mode);
+    on_looked(remote, move, result, error);
 }
 
 static int compare_texts(const void *left, const void *right)
@@ -115,11 +125,13 @@ static void start_move(struct mover *mover, const char *source, const char *targ
     if (move->target != path) {
         free(path);
         refuse(remote, move, HAWSER_E_EXISTS, "an earlier source has the same name");
-    } else if (keep_existing) {
-        look_at_target(remote, move, on_checked);
-    } else {
-        send_rename(remote, move, true);
+        return;
     }
+    move->looks = 2;
+    remote_ask(remote, (hawser_sftp_request){.op = HAWSER_SFTP_LSTAT, .path = source}, on_looked,
+               move);
+    remote_ask(remote, (hawser_sftp_request){.op = HAWSER_SFTP_LSTAT, .path = path},
+               on_looked_at_target, move);
 }
 
 static void on_target(struct remote *remote, void *context, hawser_sftp_result *result,

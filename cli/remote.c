@@ -190,7 +190,7 @@ static void expand_operands(struct remote *remote, const char *destination)
 
 static void *start(struct jobs *jobs, size_t index)
 {
-    bool many = hosts_given(jobs->hosts);
+    bool many = jobs->many;
     struct remote *remote = must(calloc(1, run.type->size));
     remote->host = many ? jobs->hosts->names[index] : run.destinations.items[index];
     remote->json = jobs->session->settings.json;
@@ -254,7 +254,7 @@ static void summarise(const struct jobs *jobs)
 {
     if (!jobs->session->settings.json) {
         jobs_say_totals(jobs);
-    } else if (hosts_given(jobs->hosts) || run.succeeded + run.failed > 1) {
+    } else if (jobs->many || run.succeeded + run.failed > 1) {
         json_t *summary = jsonl_new("summary");
         jsonl_integer(summary, "succeeded", (int64_t)run.succeeded);
         jsonl_integer(summary, "failed", (int64_t)run.failed);

@@ -65,6 +65,9 @@ typedef struct hawser_sftp_limits {
     uint32_t max_read_bytes, max_write_bytes; /* in one message; Hawser splits larger requests */
     uint32_t max_open_files;                  /* 0 if it names no limit */
     bool posix_rename, fsync, statvfs, expand_path;
+    /* It is one that renames what a link leads to, in place of the link, as ProFTPD does. This is
+     * known once an LSTAT has met a link. */
+    bool follows_links;
 } hawser_sftp_limits;
 
 /* Channels. */

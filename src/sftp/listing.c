@@ -126,7 +126,8 @@ static void on_names(struct sftp_request *request, struct sftp_reply *reply)
     struct sftp_listing *listing = CONTAINER_OF(request, struct slot, request)->listing;
     listing->in_flight--;
     /* What a server says to READDIRs that were sent past the end does not matter. */
-    bool needless = listing->stopped || (listing->met_end && (int32_t)(request->id - listing->end_id) > 0);
+    bool needless =
+        listing->stopped || (listing->met_end && (int32_t)(request->id - listing->end_id) > 0);
     if (needless && !reply->lost)
         reply->code = HAWSER_OK;
     if (reply->end && !needless) {

@@ -86,7 +86,7 @@ static void greet(struct sftp_session *session, uint32_t version, struct reader 
                    "%s: skipped %zu bytes that the login shell printed ahead of SFTP",
                    sftp_session_host(session), session->noise_bytes);
     buffer_free(&session->said);
-    sftp_request_release_held(session);
+    sftp_release_held(session);
     if (!(server->extensions & SFTP_HAS_LIMITS))
         server->settled = true;
     else if (!server->settled)

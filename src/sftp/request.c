@@ -25,8 +25,10 @@ static struct draft begin(struct sftp_session *session, struct sftp_request *req
             request->done = free_request;
     }
     if (request)
-        *request = (struct sftp_request){
-            .done = request->done, .id = session->next_id, .answer = (uint8_t)answer};
+        *request = (struct sftp_request){.done = request->done,
+                                         .id = session->next_id,
+                                         .type = (uint8_t)type,
+                                         .answer = (uint8_t)answer};
     struct buffer *message = &session->draft;
     buffer_truncate(message, 0);
     buffer_add_u32(message, 0);
@@ -79,33 +81,14 @@ static struct byte_queue *finish(struct draft *draft, size_t tail_bytes)
     size_t length = message->size - 4 + tail_bytes;
     for (int i = 0; i < 4; i++)
         message->data[i] = (char)(length >> (24 - 8 * i));
-    bool held = session->held.count || (request->extension && !session->server.greeted);
+    bool held =
+        !session->ahead_of_held && (session->held.count || sftp_must_wait(session, request));
     list_append(held ? &session->held : &session->sent, &request->node);
     struct byte_queue *output = held ? &session->held_output : &session->output;
     if (byte_queue_add(output, message->data, message->size))
         return output;
     sftp_fail(session, HAWSER_E_NO_MEMORY, "out of memory");
     return NULL;
-}
-
-void sftp_request_release_held(struct sftp_session *session)
-{
-    LIST_EACH (node, &session->held) {
-        struct sftp_request *request = CONTAINER_OF(node, struct sftp_request, node);
-        unsigned char head[4];
-        struct reader length = reader_of(head, byte_queue_peek(&session->held_output, head, 4));
-        size_t size = sizeof head + reader_u32(&length);
-        if (request->extension & ~session->server.extensions) {
-            byte_queue_consume(&session->held_output, size);
-            sftp_defer(session, request, HAWSER_E_UNSUPPORTED);
-        } else if (byte_queue_split(&session->output, &session->held_output, size)) {
-            list_remove(node);
-            list_append(&session->sent, node);
-        } else {
-            sftp_fail(session, HAWSER_E_NO_MEMORY, "out of memory");
-            return;
-        }
-    }
 }
 
 static void send_path(struct draft draft, const char *path)
@@ -204,7 +187,7 @@ void sftp_stat(struct sftp_session *session, struct sftp_request *request, const
     send_path(begin(session, request, WIRE_STAT, ANSWER_ATTRS), path);
 }
 
-void sftp_lstat(struct sftp_session *session, struct sftp_request *request, const char *path)
+void sftp_plain_lstat(struct sftp_session *session, struct sftp_request *request, const char *path)
 {
     send_path(begin(session, request, WIRE_LSTAT, ANSWER_ATTRS), path);
 }
@@ -252,11 +235,15 @@ void sftp_rename(struct sftp_session *session, struct sftp_request *request, con
     send_paths(begin(session, request, WIRE_RENAME, ANSWER_STATUS), from, to);
 }
 
-/* The order is the reverse of the draft's: OpenSSH's PROTOCOL, section 4.1. */
 void sftp_symlink(struct sftp_session *session, struct sftp_request *request, const char *target,
                   const char *path)
 {
-    send_paths(begin(session, request, WIRE_SYMLINK, ANSWER_STATUS), target, path);
+    struct draft draft = begin(session, request, WIRE_SYMLINK, ANSWER_STATUS);
+    bool path_first = sftp_link_order(session) == SFTP_PATH_FIRST;
+    if (sftp_link_order(session) == SFTP_NO_LINKS)
+        draft.refusal = HAWSER_E_UNSUPPORTED;
+    send_paths(draft, path_first ? path : target, path_first ? target : path);
+    sftp_release_held(session);
 }
 
 void sftp_readlink(struct sftp_session *session, struct sftp_request *request, const char *path)

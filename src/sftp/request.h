@@ -59,7 +59,7 @@ struct sftp_request {
     /* Private. */
     struct node node;
     uint32_t id, data_bytes;
-    uint8_t answer, extension;
+    uint8_t type, answer, extension;
     uint8_t refusal; /* the hawser_code of one that was never sent */
 };
 
@@ -109,7 +109,8 @@ void sftp_remove(struct sftp_session *session, struct sftp_request *request, con
 /* Most servers refuse to replace `to`. */
 void sftp_rename(struct sftp_session *session, struct sftp_request *request, const char *from,
                  const char *to);
-/* Makes `path` a link whose text is `target`. */
+/* Makes `path` a link whose text is `target`. On a server that is not OpenSSH's, the first one and
+ * all requests behind it wait a round trip for a trial: see links.c. */
 void sftp_symlink(struct sftp_session *session, struct sftp_request *request, const char *target,
                   const char *path);
 

@@ -113,8 +113,7 @@ static void complete_due(struct sftp_session *session)
     for (size_t left = session->due.count; left && session->due.first; left--) {
         struct sftp_request *request = first_of(&session->due);
         struct sftp_reply reply = {.code = request->refusal};
-        if (reply.code)
-            reply.status = reply.code == HAWSER_E_UNSUPPORTED ? SFTP_UNSUPPORTED : SFTP_FAILURE;
+        reply.status = sftp_code_status(reply.code);
         sftp_complete(session, request, &reply);
     }
 }
@@ -122,13 +121,17 @@ static void complete_due(struct sftp_session *session)
 static void complete_lost(struct sftp_session *session)
 {
     struct list *lists[] = {&session->sent, &session->held, &session->due, &session->parked};
-    while (sftp_session_pending(session))
-        for (size_t i = 0; i < COUNT_OF(lists); i++)
-            while (lists[i]->first)
-                sftp_complete(session, first_of(lists[i]),
-                              &(struct sftp_reply){.code = session->error.code,
-                                                   .lost = true,
-                                                   .status = SFTP_CONNECTION_LOST});
+    /* Parked ones go last, also after new requests, since those may be what completes them. */
+    for (size_t i = 0; i < COUNT_OF(lists);) {
+        if (!lists[i]->first) {
+            i++;
+            continue;
+        }
+        struct sftp_reply reply = {session, session->error.code, .lost = true,
+                                   .status = SFTP_CONNECTION_LOST};
+        sftp_complete(session, first_of(lists[i]), &reply);
+        i = 0;
+    }
     byte_queue_clear(&session->input);
     byte_queue_clear(&session->output);
     byte_queue_clear(&session->held_output);

@@ -38,6 +38,8 @@ enum sftp_extension {
     SFTP_HAS_HARDLINK = 1 << 7,
 };
 
+enum sftp_link_order { SFTP_ORDER_UNKNOWN, SFTP_TARGET_FIRST, SFTP_PATH_FIRST, SFTP_NO_LINKS };
+
 /* What the server offers. It is plain data, and safe to act on at any time: until `settled`,
  * the sizes are those that every server should take. */
 struct sftp_server {
@@ -46,6 +48,9 @@ struct sftp_server {
     unsigned extensions;
     uint32_t max_read_bytes, max_write_bytes;
     uint32_t max_handles; /* 0 if it names no limit */
+    enum sftp_link_order link_order;
+    /* An lstat has met a link and found that the server follows it. Its renames then do too. */
+    bool follows_links;
 };
 
 struct sftp_session;

@@ -7,6 +7,14 @@
 
 #include <hawser/meter.h>
 
+enum { SFTP_QUOTED_BYTES = 200 }; /* of a status's text */
+
+struct link_probe {
+    struct sftp_request make, remove_first, remove_second;
+    unsigned pending;
+    hawser_code code; /* of `make` */
+};
+
 struct sftp_session {
     struct task *owner;
     const hawser_client_options *options;
@@ -18,10 +26,12 @@ struct sftp_session {
 
     /* Every request that has not completed is on one of these. */
     struct list sent;   /* in the order sent, which is the order that most servers answer in */
-    struct list held;   /* behind an extension, until VERSION says whether that is offered */
+    struct list held;   /* from an extension or a symlink on, until it is known how to send that */
     struct list due;    /* never sent, and to be completed with their `refusal` */
     struct list parked; /* waiting for nothing but their owner, or the session's end */
     struct sftp_request limits;
+    struct link_probe link_probe;
+    bool ahead_of_held; /* so goes the request being written */
     uint32_t next_id;
     size_t read_bytes, write_bytes;
     bool reads_added;
@@ -55,12 +65,23 @@ void sftp_note(struct sftp_session *session, const void *said, size_t size);
 
 /* request.c */
 void sftp_request_limits(struct sftp_session *session);
-void sftp_request_release_held(struct sftp_session *session);
+void sftp_plain_lstat(struct sftp_session *session, struct sftp_request *request, const char *path);
+
+/* held.c */
+bool sftp_must_wait(const struct sftp_session *session, const struct sftp_request *request);
+/* Sends or refuses the held requests, up to the first that must go on waiting. */
+void sftp_release_held(struct sftp_session *session);
+void sftp_refuse_held(struct sftp_session *session, hawser_code code); /* the first of them */
+
+/* links.c */
+enum sftp_link_order sftp_link_order(const struct sftp_session *session);
+void sftp_probe_links(struct sftp_session *session, const char *path);
 
 /* receive.c: handles the next message if all of it is in `input`, and says whether it was. */
 bool sftp_receive_message(struct sftp_session *session);
 
 /* status.c */
 hawser_code sftp_status_code(uint32_t status, struct reader message);
+enum sftp_status sftp_code_status(hawser_code code);
 
 #endif

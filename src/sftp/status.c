@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <strings.h>
 
-enum { QUOTED_BYTES = 200 };
-
 /* Those from 9 on belong to later drafts, but servers of version 3 send them too. */
 static const struct {
     hawser_code code;
@@ -70,6 +68,14 @@ hawser_code sftp_status_code(uint32_t status, struct reader message)
     return status < COUNT_OF(statuses) ? statuses[status].code : HAWSER_E_IO;
 }
 
+enum sftp_status sftp_code_status(hawser_code code)
+{
+    for (enum sftp_status status = SFTP_OK; status <= SFTP_UNSUPPORTED; status++)
+        if (statuses[status].code == code && code != HAWSER_E_IO)
+            return status;
+    return SFTP_FAILURE;
+}
+
 static bool is_telling(struct reader message)
 {
     for (size_t i = 0; i < COUNT_OF(stock_texts); i++)
@@ -80,7 +86,7 @@ static bool is_telling(struct reader message)
 
 static void describe(const struct sftp_reply *reply, char *cause, size_t size)
 {
-    int quoted = (int)MIN(reply->message.left, QUOTED_BYTES);
+    int quoted = (int)MIN(reply->message.left, SFTP_QUOTED_BYTES);
     const char *message = (const char *)reply->message.at;
     bool known = reply->status < COUNT_OF(statuses);
     if (reply->code == HAWSER_E_LIMIT)
@@ -100,7 +106,7 @@ hawser_code sftp_reply_error(const struct sftp_reply *reply, hawser_error *error
 {
     if (reply->lost)
         return error_copy(error, sftp_session_error(reply->session));
-    char action[4096], cause[QUOTED_BYTES + 100];
+    char action[4096], cause[SFTP_QUOTED_BYTES + 100];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(action, sizeof action, format, arguments);

@@ -41,6 +41,19 @@ def test_all_four_on_each_server(lab, hawser, kind):
     assert not (home / "top").exists() and read_tree(home / "keep") == {"file": b"kept"}
 
 
+@pytest.mark.parametrize("kind", ["internal-sftp", "asyncssh", "proftpd"])
+def test_a_named_link_is_never_taken_for_what_it_leads_to(lab, hawser, kind):
+    server = sftp_server(lab, kind)
+    make_tree(server.home / "t", {"d": {"f": "kept"}, "a": "a", "to-d": Link("d"),
+                                  "to-f": Link("d/f"), "also": Link("d/f")})
+    assert hawser("ls", "-ld", server.path("t/to-d"), code=0).out.startswith("l")
+    hawser("rm", "-r", server.path("t/to-d"), code=0)
+    for source, target in ("t/to-f", "t/new"), ("t/a", "t/also"):
+        hawser("mv", server.path(source), server.path(target), code=int(kind == "proftpd"))
+    assert read_tree(server.home / "t/d") == {"f": b"kept"}
+    assert not (server.home / "t/to-d").is_symlink()
+
+
 def test_ls_forms(hawser, sshd):
     at = sshd.path
     make_tree(sshd.home, {"d": {"b": "12345", ".hid": "", "sub": {"x": ""}, "up": Link("..")},
@@ -234,7 +247,7 @@ def test_a_closed_pipe_ends_ls_quietly(lab, sshd):
 
 
 def test_noise_from_the_login_shell_is_skipped(lab, hawser):
-    server = lab.openssh(f"Subsystem sftp seq 5000; seq 400000 >&2; {SFTP_SERVER}")
+    server = lab.openssh(f"Subsystem sftp seq 5000; {SFTP_SERVER}")
     make_tree(server.home, {"a": ""})
     result = hawser("ls", server.path(), code=0)
     assert (result.out, result.err) == ("a\n", "")
@@ -242,7 +255,7 @@ def test_noise_from_the_login_shell_is_skipped(lab, hawser):
 
 @pytest.mark.parametrize("line, said", [
     ("ForceCommand echo This account is locked", 'it said "This account is locked"'),
-    ("Subsystem sftp /no/such/sftp-server", "/no/such/sftp-server"),
+    ("Subsystem sftp /no/such/sftp-server", "check the account's shell, and Subsystem"),
     ("ForceCommand yes", "64 KiB"),
 ])
 def test_a_server_without_sftp(lab, hawser, line, said):

@@ -60,7 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct rig rig;
     rig_open(&rig, client);
     struct sftp_session *session = rig.session;
-    struct sftp_request requests[7];
+    struct sftp_request requests[9];
     for (size_t i = 0; i < COUNT_OF(requests); i++)
         requests[i] = (struct sftp_request){.done = on_reply};
     completed = 0;
@@ -75,6 +75,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     sftp_posix_rename(session, &requests[6], "a", "b");
     if (!sftp_expand(session, "~u/*/{a,b?}", true, on_expanded, NULL))
         abort();
+    sftp_lstat(session, &requests[7], "a");
+    sftp_symlink(session, &requests[8], "a", "d/b");
 
     size_t piece = bytes[0] ? bytes[0] : size;
     for (size_t at = 1; at < size && rig_feed(&rig, bytes + at, MIN(piece, size - at));)

@@ -70,6 +70,7 @@ static void use_links_and_modes(hawser_sftp *sftp)
 {
     hawser_attrs attrs = {HAWSER_ATTR_MODE | HAWSER_ATTR_TIMES, 0640, .atime = 5, .mtime = 1234567};
     OK(hawser_sftp_setstat(sftp, "d/b", &attrs, &error));
+    CHECK(hawser_sftp_symlink(sftp, "b", "none/link", &error) != HAWSER_OK);
     OK(hawser_sftp_symlink(sftp, "b", "d/link", &error));
     OK(hawser_sftp_stat(sftp, "d/link", &attrs, &error));
     CHECK(attrs.mode == (S_IFREG | 0640) && attrs.mtime == 1234567);
@@ -78,6 +79,10 @@ static void use_links_and_modes(hawser_sftp *sftp)
     char *text;
     OK(hawser_sftp_readlink(sftp, "d/link", &text, &error));
     expect_text(&text, "b");
+    OK(hawser_sftp_remove(sftp, "d/link", &error));
+    OK(hawser_sftp_symlink(sftp, "../nowhere", "d/link", &error));
+    OK(hawser_sftp_readlink(sftp, "d/link", &text, &error));
+    expect_text(&text, "nowhere");
     OK(hawser_sftp_remove(sftp, "d/link", &error));
     hawser_file *file = opened(sftp, "d/b", HAWSER_OPEN_WRITE);
     OK(hawser_file_setstat(file, &(hawser_attrs){HAWSER_ATTR_SIZE, .size_bytes = 7}, &error));
@@ -221,7 +226,8 @@ static void siblings(void)
 {
     hawser_connection *connection;
     OK(hawser_connect(client, target.route, &connection, &error));
-    hawser_sftp *primary = started(NULL, (hawser_sftp_options){.target.connection = connection}, NULL);
+    hawser_sftp *primary =
+        started(NULL, (hawser_sftp_options){.target.connection = connection}, NULL);
     hawser_sftp *second = started(primary, (hawser_sftp_options){0}, NULL);
     OK(look(second));
     hawser_sftp *hurried = started(second, (hawser_sftp_options){.wait_ms = 50}, NULL);

@@ -117,7 +117,8 @@ TEST(requests_follow_init_at_once_and_complete_in_any_order)
     assert_int_equal(removal.completions, 0);
     assert_true(reply_status(0, SFTP_OK, NULL));
     assert_int_equal(removal.completions + read.completions, 2);
-    assert_int_equal(sftp_session_pending(rig.session) + sftp_session_pending_bytes(rig.session), 0);
+    assert_int_equal(sftp_session_pending(rig.session) + sftp_session_pending_bytes(rig.session),
+                     0);
 }
 
 TEST(an_extension_waits_for_version_and_keeps_its_place)
@@ -188,12 +189,12 @@ TEST(a_reply_that_does_not_fit_fails_the_session)
         const char *bytes;
         size_t size;
     } cases[] = {
-        {WIRE_DATA, 0, "\0\0\0\3abc", 7},   /* longer than asked */
-        {WIRE_DATA, 0, "\0\0\0\2a", 5},     /* longer than its message */
-        {WIRE_DATA, 0, "", 0},              /* cut short */
-        {WIRE_STATUS, 0, "\0\0\0\0", 4},    /* success with no data */
-        {WIRE_HANDLE, 0, "\0\0\0\1h", 5},   /* the wrong type */
-        {WIRE_STATUS, 9, "\0\0\0\1", 4},    /* not asked for */
+        {WIRE_DATA, 0, "\0\0\0\3abc", 7}, /* longer than asked */
+        {WIRE_DATA, 0, "\0\0\0\2a", 5},   /* longer than its message */
+        {WIRE_DATA, 0, "", 0},            /* cut short */
+        {WIRE_STATUS, 0, "\0\0\0\0", 4},  /* success with no data */
+        {WIRE_HANDLE, 0, "\0\0\0\1h", 5}, /* the wrong type */
+        {WIRE_STATUS, 9, "\0\0\0\1", 4},  /* not asked for */
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         greet(NULL);

@@ -38,6 +38,7 @@ static hawser_sftp_limits limits_of(const struct sftp_server *server)
         .fsync = server->extensions & SFTP_HAS_FSYNC,
         .statvfs = server->extensions & SFTP_HAS_STATVFS,
         .expand_path = server->extensions & SFTP_HAS_EXPAND_PATH,
+        .follows_links = server->follows_links,
     };
 }
 

@@ -59,7 +59,15 @@ def seeded(bed: Bed) -> Plan:
 
 @workload("tunnel/burst-wan", "wan", quick=True)
 def burst(bed: Bed) -> Plan:
-    return replace(through(bed, "Tunnel, 64 flows opened at once", "together", "64"), unit="ms")
+    title = "Tunnel, 64 flows opened at once, each with a request and its reply"
+    return replace(through(bed, title, "together", "64"), unit="ms")
+
+
+@workload("tunnel/opens-wan", "wan")
+def opens(bed: Bed) -> Plan:
+    """ssh cannot take part: it reports a SOCKS request as granted before it has asked."""
+    plan = through(bed, "Tunnel, 64 flows opened at once", "open", "64", kind="D")
+    return replace(plan, contenders=plan.contenders[:1], unit="ms")
 
 
 @workload("tunnel/short", quick=True, target=(1, "ssh -L"))

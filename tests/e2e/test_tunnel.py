@@ -7,6 +7,7 @@ import socket
 import stat
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -91,6 +92,18 @@ def test_connections_grow_under_load_up_to_the_limit(lab, sshd, limit):
     assert sshd.logins == limit
 
 
+@pytest.mark.slow
+def test_extra_connections_close_when_idle(lab, sshd):
+    service = lab.serve(echo)
+    tunnel = Tunnel(lab, sshd.alias, "--connections", 2, *rule_for("L", service))
+    port = tunnel.port()
+    with contextlib.ExitStack() as stack:
+        assert all(echoes(stack.enter_context(connect(port))) for _ in range(200))
+    assert sshd.logins == 2
+    wait_for(lambda: sshd.log.count("Closing connection") == 1)
+    assert serves_echo(port) and sshd.logins == 2 and len(tunnel.program.json("rule")) == 1
+
+
 def test_listeners_are_on_loopback_unless_told(lab, sshd):
     service = lab.serve(echo)
     target = f"127.0.0.1:{service.port}"
@@ -146,6 +159,7 @@ def test_rules_from_the_config(lab, sshd):
     for number in 1, 2, 3:
         with tunnel.open(service, number) as sock:
             assert echoes(sock)
+    assert not Tunnel(lab, alias, "-o", "ClearAllForwardings=yes", "-D", 0).rule(2)
 
 
 def test_a_rule_that_cannot_bind_at_the_start_is_an_error(lab, hawser):
@@ -279,6 +293,32 @@ def test_a_paused_reader_holds_back_only_its_own_source(lab, sshd):
         for _ in range(copies):
             assert read_exactly(paused, len(PAYLOAD)) == PAYLOAD
         assert paused.recv(1) == b""
+
+
+@pytest.mark.slow
+@pytest.mark.pool
+def test_a_reader_pauses_for_30_s_beside_a_download_and_a_terminal(lab, sshd, hawser):
+    """The pool puts all three on one connection."""
+    copies, sent = 20, []
+
+    def source(sock):
+        for copy in range(copies):
+            sock.sendall(PAYLOAD)
+            sent.append(copy)
+    terminal = hawser.pty("shell", sshd.alias, "echo ready; cat")
+    terminal.expect("ready")
+    paused, download = (
+        hawser.start("tunnel", "--connections", 1, "-W", f"localhost:{lab.serve(handler).port}",
+                     sshd.alias, stdout=subprocess.PIPE).process.stdout
+        for handler in (source, flood))
+    taken, began = [], time.monotonic()
+    while time.monotonic() < began + 30:
+        assert download.read(len(PAYLOAD)) == PAYLOAD
+        terminal.send(f"line {len(taken)}\r")
+        terminal.expect(f"(?s)(line {len(taken)}\r.*){{2}}")
+        taken.append(len(sent))
+    assert taken[len(taken) // 2] == taken[-1] < copies and sshd.logins == 1
+    assert paused.read() == PAYLOAD * copies
 
 
 def test_text_reports(lab, sshd, hawser):

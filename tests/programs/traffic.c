@@ -4,6 +4,7 @@
  *   traffic serve PORT
  *   traffic wait PORT                      until an exchange succeeds
  *   traffic together PORT FLOWS DOWN UP    bytes for each flow; prints the milliseconds taken
+ *   traffic open PORT FLOWS                together, but only until a SOCKS proxy has connected
  *   traffic serial PORT FLOWS DOWN UP      one flow after another
  *   traffic idle PORT FLOWS                leaves a process that holds them open
  *
@@ -30,6 +31,7 @@ static struct sockaddr_in address;
 static struct sizes {
     uint64_t down, up;
 } sizes;
+static bool only_open;
 
 struct half {
     int fd;
@@ -143,8 +145,8 @@ static int try_exchange(void)
     char verdict = 0;
     int fd = new_socket();
     if (connect(fd, (struct sockaddr *)&address, sizeof address) == 0 && greet_proxy(fd) &&
-        put(fd, &sizes, sizeof sizes) && swap(fd, sizes.up, sizes.down) && get(fd, &verdict, 1) &&
-        verdict == 'k')
+        (only_open || (put(fd, &sizes, sizeof sizes) && swap(fd, sizes.up, sizes.down) &&
+                       get(fd, &verdict, 1) && verdict == 'k')))
         return fd;
     close(fd);
     return -1;
@@ -172,6 +174,7 @@ static int run_flows(const char *mode, size_t count)
     static pthread_t threads[16384];
     bool serial = strcmp(mode, "serial") == 0;
     bool idle = strcmp(mode, "idle") == 0;
+    only_open = strcmp(mode, "open") == 0;
     double began_ms = clock_ms();
     for (size_t i = 0; i < count; i++) {
         if (serial)

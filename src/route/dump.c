@@ -47,6 +47,8 @@ static void add_value(enum setting setting, const char *value, struct buffer *ou
         add_forward(setting, value, out);
     } else if (keyword->form == FORM_ESCAPE && (unsigned char)*value < ' ') {
         buffer_printf(out, " \\^%c", *value + '@');
+    } else if (setting == SET_LOG_LEVEL && strcmp(value, "QUIET") == 0) {
+        buffer_add_text(out, " SILENT");
     } else if (keyword->shown_as_boolean && strcmp(value, "yes") == 0) {
         buffer_add_text(out, " true");
     } else if (keyword->shown_as_boolean && strcmp(value, "no") == 0) {

@@ -15,6 +15,9 @@ CORPUS = sorted((Path(__file__).parents[1] / "fuzz/corpus/ssh_config").iterdir()
 DESTINATIONS = ["web1", "web2", "bob@web2", "db1", "ssh://ann@other:2200", "::1", "a@b@Host"]
 # Defaults that follow from how an ssh was built, or from what Hawser does not do.
 BUILD_DEFAULTS = {"forwardx11trusted", "updatehostkeys", "identityfile", "globalknownhostsfile"}
+# We print a list of algorithms as it was written, and ssh after applying its +, - or ^.
+BUILD_DEFAULTS |= {"ciphers", "macs", "kexalgorithms", "hostkeyalgorithms",
+                   "pubkeyacceptedalgorithms"}
 # ssh prints these only when they are set, so a line that is missing on either side is a fault.
 OPTIONAL = {"proxyjump", "proxycommand", "hostkeyalias", "remotecommand", "identityagent", "sendenv",
             "setenv", "localforward", "remoteforward", "dynamicforward", "certificatefile",
@@ -31,7 +34,9 @@ def settings(result):
     found = {}
     for line in result.out.splitlines():
         keyword, _, value = line.partition(" ")
-        found.setdefault(keyword.lower(), []).append(value)
+        # ssh also lists a forward to a socket as a dynamic one, which it is not.
+        if not line.startswith("dynamicforward /"):
+            found.setdefault(keyword.lower(), []).append(value)
     return found
 
 

@@ -52,10 +52,29 @@ static int dump(struct call *call)
     return 0;
 }
 
+/* The replies are ssh's own, since scripts look for them. */
 static int control(const struct call *call)
 {
-    say_error("-O %s needs a background pool, and this build has none", call->arguments.control);
-    return EXIT_SSH_FAILURE;
+    const char *request = call->arguments.control, *host = hawser_route_name(call->route);
+    bool check = strcmp(request, "check") == 0, force = strcmp(request, "exit") == 0;
+    if (!check && !force && strcmp(request, "stop") != 0) {
+        say_error("-O takes check, stop or exit, not '%s'; 'hawser tunnel' forwards ports",
+                  request);
+        return EXIT_SSH_FAILURE;
+    }
+    int pid = 0;
+    hawser_error error;
+    unsigned hosts = 0;
+    if (check ? hawser_pool_check(host, 0, &pid, &error)
+              : hawser_pool_stop(host, force, 0, &hosts, &error))
+        return fail(call, &error);
+    if (check)
+        output_printf(STDERR_FILENO, "Master running (pid=%d)\r\n", pid);
+    else if (!hosts)
+        say_error("%s: the pool has no connection to it", host);
+    else if (!route_is_quiet(call->route))
+        output_printf(STDERR_FILENO, "%s request sent.\r\n", force ? "Exit" : "Stop listening");
+    return check || hosts ? 0 : EXIT_SSH_FAILURE;
 }
 
 static const char *conflict(const struct call *call)

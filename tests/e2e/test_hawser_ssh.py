@@ -40,7 +40,7 @@ def test_its_own_failures_are_255(lab, hawser_ssh, sshd):
     for words, text in [
             ([], "usage"), (["-j", "web"], "unknown option -j"), (["web", "-p"], "needs an argument"),
             (["-p", lab.free_port(), sshd.alias], "refused"), (["-s", sshd.alias], "subsystem"),
-            (["-s", sshd.alias, "nonsense"], "refused"), (["-f", sshd.alias], "needs a command"),
+            (["-s", sshd.alias, "nonsense"], "has no"), (["-f", sshd.alias], "needs a command"),
             (["-oRemoteCommand=a", sshd.alias, "b"], "RemoteCommand=none"),
             (["-O", "forward", sshd.alias], "hawser tunnel")]:
         assert text in hawser_ssh(*words, code=255).err
@@ -93,7 +93,7 @@ def test_control_requests_act_on_the_pool(lab, hawser_ssh, sshd):
     running.expect("go")
     hawser_ssh("-O", "stop", sshd.alias, code=0)
     hawser_ssh("-O", "check", sshd.alias, code=255)
-    sshd.path("done").touch()
+    (sshd.home / "done").touch()
     assert running.wait().code == 0
 
     running = hawser_ssh.start(sshd.alias, "echo go; while echo; do sleep 0.1; done")
@@ -145,9 +145,9 @@ def test_git_clones_pushes_and_fetches_over_one_login(lab, variable):
         return lab.tool("git")("-c", "user.name=a", "-c", "user.email=a@example.com", *words,
                                code=0, env=env)
 
-    git("init", "--bare", "-b", "main", server.path("repo"))
+    git("init", "--bare", "-b", "main", server.home / "repo")
     git("clone", f"{server.alias}:repo", "one")
-    git("clone", f"ssh://{server.alias}:{server.port}{server.path('repo')}", "two")
+    git("clone", f"ssh://{server.alias}:{server.port}{server.home}/repo", "two")
     (lab.work / "one/data").write_bytes(DATA)
     git("-C", "one", "add", "data")
     git("-C", "one", "commit", "-m", "Add data")
@@ -165,7 +165,7 @@ def test_rsync_scp_and_sftp_copy_both_ways_over_one_login(lab, hawser_ssh, serve
         lab.tool(name)(*words, "a b", f"{host}:there", code=0)
         lab.tool(name)(*words, f"{host}:there", "back", code=0)
         assert (lab.work / "back").read_bytes() == DATA
-        server.path("there").unlink()
+        (server.home / "there").unlink()
         (lab.work / "back").unlink()
         assert lab.tool(name)(*words, f"{host}:there", "back").code not in (0, 255)
     lab.tool("sftp")("-S", hawser_ssh.path, "-b", "-", host, code=0,
@@ -216,7 +216,7 @@ def test_ansible_runs_a_playbook(lab, sshd, pipelining):
             "ANSIBLE_SSH_TRANSFER_METHOD": "piped" if pipelining == "True" else "sftp"}).wait(100)
     assert re.search(f"{sshd.alias} .*ok=4 .*unreachable=0 +failed=0", result.out), result
     assert re.search(f"{dead} .*unreachable=1", result.out), result
-    assert sshd.path("copied").read_bytes() == DATA
-    assert sshd.path("became").read_text() == "sesame\n"
+    assert (sshd.home / "copied").read_bytes() == DATA
+    assert (sshd.home / "became").read_text() == "sesame\n"
     assert (lab.work / "fetched").read_text() == "42\n"
     assert sshd.logins == 2

@@ -88,7 +88,7 @@ def test_escaped_keys_arrive_as_ssh_sends_them(hawser, sshd):
     terminal.expect("go")
     terminal.send("a~.\r~~.\r~x\r\x03\x1a\x13\x00")
     assert finish(terminal).code == 0
-    assert sshd.path("keys").read_bytes() == b"a~.\r~.\r~x\r\x03\x1a\x13\x00"
+    assert (sshd.home / "keys").read_bytes() == b"a~.\r~.\r~x\r\x03\x1a\x13\x00"
 
 
 @pytest.mark.parametrize("escape, keys", [("none", "~.\r"), ("^A", "~.\r\x01.")])
@@ -208,7 +208,7 @@ def test_an_editor_a_resize_a_paste_and_a_flood_in_tmux(lab, sshd):
     tmux("resize-window", "-x", 100, "-y", 30, code=0)
     wait_for(lambda: tmux("capture-pane", "-p").out.count("~") == 28, "the editor to redraw")
     type_and_see(["ih\xe9llo", "Escape", ":wq\r", READY], "(?s)ready.*ready")
-    assert sshd.path("notes").read_text() == "h\xe9llo\n"
+    assert (sshd.home / "notes").read_text() == "h\xe9llo\n"
 
     paste = random.Random(1).randbytes(500_000).hex().encode()
     (lab.work / "paste").write_bytes(paste)

@@ -65,7 +65,7 @@ static void report(const struct visit *visit, const struct subject *subject)
 static int visit_host(struct session *session, const char *destination, int count, char **words)
 {
     struct settings *settings = &session->settings;
-    char *shown = must(strdup(count ? words[0] : ""));
+    char *shown = show_command(count, words);
     struct visit visit = {
         .session = session,
         .command = count == 1 ? words[0] : NULL,

@@ -160,6 +160,7 @@ static hawser_code start_exec(struct progress *progress, const hawser_terminal_o
     options.terminal = like->type;
     options.columns = like->columns;
     options.rows = like->rows;
+    options.modes = like->modes;
     options.io = like->io;
     options.wait_ms = like->wait_ms;
     options.user = progress;

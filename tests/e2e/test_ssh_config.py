@@ -68,7 +68,7 @@ def generate(dice, lab, depth=0):
             "host " + ",".join(some("web*", "*.lan", "10.*", "!db1", "WEB2", "::1")),
             "originalhost " + ",".join(some("web?", "db1", "!web2", "other")),
             "user " + ",".join(some("ann", "b*", "!cy", "root")), "localuser *", "canonical",
-            "exec 'test %p = 22'", 'exec "test %h = %n"']) if dice.random() < 0.9 else "final"
+            'exec "test %p = 22"', 'exec "test %h = %n"']) if dice.random() < 0.9 else "final"
 
     def include():
         path = lab.home / ".ssh" / f"part{dice.getrandbits(48)}"

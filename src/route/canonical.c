@@ -18,9 +18,12 @@ static hawser_code rename_host(struct lookup *lookup, const char *name, size_t s
 }
 
 /* Gives a numeric address in its one standard spelling. */
-static bool spell_address(const char *host, char out[NI_MAXHOST])
+static bool spell_address(const char *host, int family, char out[NI_MAXHOST])
 {
-    struct addrinfo hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM}, *found;
+    struct addrinfo hints = {.ai_family = family,
+                             .ai_flags = AI_NUMERICHOST,
+                             .ai_socktype = SOCK_STREAM},
+                    *found;
     if ((!isdigit((unsigned char)*host) && !strchr(host, ':')) ||
         getaddrinfo(host, NULL, &hints, &found) != 0)
         return false;
@@ -113,7 +116,7 @@ hawser_code lookup_canonicalise(struct lookup *lookup)
     if (!(lookup->host = buffer_take(&host)))
         return error_no_memory(lookup->error);
     char address[NI_MAXHOST];
-    if (spell_address(lookup->host, address))
+    if (spell_address(lookup->host, settings_address_family(settings), address))
         return rename_host(lookup, address, strlen(address));
     hawser_code code = host_name_check(lookup->host, lookup->error);
     if (code)

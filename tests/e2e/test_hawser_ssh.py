@@ -85,7 +85,7 @@ def test_control_requests_act_on_the_pool(lab, hawser_ssh, sshd):
     hawser_ssh("-S", "unused", sshd.alias, "true", code=0)
     assert sshd.logins == 1
     pid = re.search(r"Master running \(pid=(\d+)\)", hawser_ssh("-Ocheck", sshd.alias, code=0).err)[1]
-    assert int(pid) in lab.pools()
+    assert is_running(int(pid))
     hawser_ssh("-S", "none", sshd.alias, "true", code=0)
     assert sshd.logins == 2
 

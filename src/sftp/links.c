@@ -128,16 +128,12 @@ void sftp_lstat(struct sftp_session *session, struct sftp_request *request, cons
         sftp_plain_lstat(session, request, path);
         return;
     }
-    *request = (struct sftp_request){.done = request->done};
-    sftp_park(session, request);
-    struct checked_lstat *check = calloc(1, sizeof *check);
-    if (!check) {
-        sftp_fail(session, HAWSER_E_NO_MEMORY, "out of memory");
+    struct checked_lstat *check = sftp_stand_in(session, request, sizeof *check);
+    if (!check)
         return;
-    }
     check->owners = request;
     check->lstat.done = on_lstat;
     check->readlink.done = on_readlink;
-    sftp_readlink(session, &check->readlink, path);
+    sftp_plain_readlink(session, &check->readlink, path);
     sftp_plain_lstat(session, &check->lstat, path);
 }

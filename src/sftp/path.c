@@ -1,5 +1,7 @@
 #include "sftp/path.h"
 
+#include "base/buffer.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,4 +43,42 @@ char *path_folder(const char *path)
 {
     size_t end = before_slashes(path, before_name(path, before_slashes(path, strlen(path))));
     return end ? strndup(path, end) : strdup(*path == '/' ? "/" : ".");
+}
+
+/* Each component with a slash after it, and without "." and "..". */
+static char *components_of(const char *path)
+{
+    struct buffer clean = {0};
+    for (size_t size; *path; path += size + (path[size] == '/')) {
+        size = strcspn(path, "/");
+        if (size == 2 && strncmp(path, "..", size) == 0) {
+            buffer_truncate(&clean, clean.size ? before_name(clean.data, clean.size - 1) : 0);
+        } else if (size > 1 || (size && *path != '.')) {
+            buffer_add(&clean, path, size);
+            buffer_add_text(&clean, "/");
+        }
+    }
+    return buffer_take(&clean);
+}
+
+char *path_relative(const char *folder, const char *path)
+{
+    char *from = components_of(folder), *to = components_of(path);
+    struct buffer way = {.failed = !from || !to};
+    if (from && to) {
+        size_t shared = 0;
+        while (from[shared] && from[shared] == to[shared])
+            shared++;
+        shared = before_name(from, shared);
+        for (const char *slash = strchr(from + shared, '/'); slash; slash = strchr(slash + 1, '/'))
+            buffer_add_text(&way, "../");
+        buffer_add_text(&way, to + shared);
+    }
+    if (way.size)
+        buffer_truncate(&way, way.size - 1);
+    else
+        buffer_add_text(&way, ".");
+    free(from);
+    free(to);
+    return buffer_take(&way);
 }

@@ -9,5 +9,7 @@ char *path_join(const char *folder, const char *name);
 char *path_name(const char *path);
 /* What holds the last component: "." if the path has no other, and "/" for the root. Free it. */
 char *path_folder(const char *path);
+/* The way from `folder` to `path`, both of them absolute, as if none of their parts were a link. */
+char *path_relative(const char *folder, const char *path);
 
 #endif

@@ -103,6 +103,16 @@ void sftp_park(struct sftp_session *session, struct sftp_request *request)
     list_append(&session->parked, &request->node);
 }
 
+void *sftp_stand_in(struct sftp_session *session, struct sftp_request *request, size_t size)
+{
+    *request = (struct sftp_request){.done = request->done};
+    sftp_park(session, request);
+    void *memory = calloc(1, size);
+    if (!memory)
+        sftp_fail(session, HAWSER_E_NO_MEMORY, "out of memory");
+    return memory;
+}
+
 static struct sftp_request *first_of(const struct list *list)
 {
     return CONTAINER_OF(list->first, struct sftp_request, node);

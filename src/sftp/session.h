@@ -36,6 +36,7 @@ enum sftp_extension {
     SFTP_HAS_EXPAND_PATH = 1 << 5,
     SFTP_HAS_COPY_DATA = 1 << 6,
     SFTP_HAS_HARDLINK = 1 << 7,
+    SFTP_HAS_VERSIONS = 1 << 8, /* never used, but it tells what kind of server this is */
 };
 
 enum sftp_link_order { SFTP_ORDER_UNKNOWN, SFTP_TARGET_FIRST, SFTP_PATH_FIRST, SFTP_NO_LINKS };

@@ -61,11 +61,15 @@ void sftp_complete(struct sftp_session *session, struct sftp_request *request,
 void sftp_defer(struct sftp_session *session, struct sftp_request *request, hawser_code code);
 /* Has the request complete when the session ends, unless it is taken off the list before. */
 void sftp_park(struct sftp_session *session, struct sftp_request *request);
+/* Parks a request that several others are to answer, and gives zeroed memory for those. NULL, with
+ * the session failed, for lack of it. */
+void *sftp_stand_in(struct sftp_session *session, struct sftp_request *request, size_t size);
 void sftp_note(struct sftp_session *session, const void *said, size_t size);
 
 /* request.c */
 void sftp_request_limits(struct sftp_session *session);
 void sftp_plain_lstat(struct sftp_session *session, struct sftp_request *request, const char *path);
+void sftp_plain_readlink(struct sftp_session *session, struct sftp_request *request, const char *path);
 
 /* held.c */
 bool sftp_must_wait(const struct sftp_session *session, const struct sftp_request *request);

@@ -17,6 +17,7 @@ static const struct {
     {SFTP_HAS_EXPAND_PATH, "expand-path@openssh.com", "1"},
     {SFTP_HAS_COPY_DATA, "copy-data", "1"},
     {SFTP_HAS_HARDLINK, "hardlink@openssh.com", "1"},
+    {SFTP_HAS_VERSIONS, "versions", NULL},
 };
 
 void wire_add_attrs(struct buffer *message, const hawser_attrs *attrs)
@@ -73,7 +74,7 @@ unsigned wire_extension(struct reader name, struct reader revision)
 {
     for (size_t i = 0; i < COUNT_OF(extensions); i++)
         if (reader_equals(name, extensions[i].name) &&
-            reader_equals(revision, extensions[i].revision))
+            (!extensions[i].revision || reader_equals(revision, extensions[i].revision)))
             return extensions[i].extension;
     return 0;
 }

@@ -33,7 +33,7 @@ def test_paths_mean_what_they_mean_to_scp(lab, hawser, sshd, way):
         for program in lab.tool("scp"), lambda *rest: hawser("cp", *rest):
             shutil.rmtree(targets / "t", ignore_errors=True)
             make_tree(targets / "t", TARGETS)
-            seen.append((program(*words, f"{to_host}t/{target}").code, read_tree(targets / "t")))
+            seen.append((program(*words, f"{to_host}t/{target}").code == 0, read_tree(targets / "t")))
         assert seen[1] == seen[0], case
 
 

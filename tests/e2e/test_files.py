@@ -47,6 +47,11 @@ def test_a_named_link_is_never_taken_for_what_it_leads_to(lab, hawser, kind):
     make_tree(server.home / "t", {"d": {"f": "kept"}, "a": "a", "to-d": Link("d"),
                                   "to-f": Link("d/f"), "also": Link("d/f")})
     assert hawser("ls", "-ld", server.path("t/to-d"), code=0).out.startswith("l")
+    links = {"out": "../../../x", "root": "/etc", "in": "x/y", "up": ".."}
+    make_tree(server.home / "t/links", {name: Link(text) for name, text in links.items()})
+    for path in "t/links", server.home / "t/links":
+        listed = hawser("ls", "--json", server.path(path), code=0).json("result")
+        assert {each["name"]: each["link_target"] for each in listed} == links
     hawser("rm", "-r", server.path("t/to-d"), code=0)
     for source, target in ("t/to-f", "t/new"), ("t/a", "t/also"):
         hawser("mv", server.path(source), server.path(target), code=int(kind == "proftpd"))

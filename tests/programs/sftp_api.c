@@ -82,7 +82,7 @@ static void use_links_and_modes(hawser_sftp *sftp)
     OK(hawser_sftp_remove(sftp, "d/link", &error));
     OK(hawser_sftp_symlink(sftp, "../nowhere", "d/link", &error));
     OK(hawser_sftp_readlink(sftp, "d/link", &text, &error));
-    expect_text(&text, "nowhere");
+    expect_text(&text, "../nowhere");
     OK(hawser_sftp_remove(sftp, "d/link", &error));
     hawser_file *file = opened(sftp, "d/b", HAWSER_OPEN_WRITE);
     OK(hawser_file_setstat(file, &(hawser_attrs){HAWSER_ATTR_SIZE, .size_bytes = 7}, &error));

@@ -338,6 +338,8 @@ TEST(paths_split_and_join)
         expect_text(path_folder(cases[i][0]), cases[i][1]);
         expect_text(path_name(cases[i][0]), cases[i][2]);
     }
+    expect_text(path_relative("/a/bc/./d/../e", "/a/b//f"), "../../b/f");
+    expect_text(path_relative("/a", "/../a/"), ".");
     expect_text(path_join("/", "a"), "/a");
     expect_text(path_join("", "a"), "a");
     assert_string_equal(sftp_plain_path("~//a", true), "a");

@@ -41,12 +41,23 @@ struct copy {
     bool failed;
 };
 
+/* A closed pipe ends the run quietly, also where the library met it first. */
+static bool reader_has_gone(struct session *session)
+{
+    struct pollfd output = {STDOUT_FILENO, POLLOUT, 0};
+    if (plan.to_stdout && !session->stop_signal && poll(&output, 1, 0) == 1 &&
+        output.revents & (POLLERR | POLLHUP))
+        session->stop_signal = SIGPIPE;
+    return session->stop_signal == SIGPIPE;
+}
+
 static void on_item(void *user, const hawser_transfer_item *item)
 {
     struct copy *copy = user;
     if (item->error && !copy->first_failure.code)
         copy->first_failure = *item->error;
-    cp_report_item(copy->jobs, copy->host, item);
+    if (!item->error || !reader_has_gone(copy->jobs->session))
+        cp_report_item(copy->jobs, copy->host, item);
 }
 
 static void on_progress(void *user, const hawser_transfer_progress *progress)
@@ -78,7 +89,7 @@ static void on_done(void *user, const hawser_transfer_progress *result, const ha
     cp_add_progress(&finished, result);
     hawser_transfer_release(copy->transfer);
     bool told = error && (strcmp(error->message, copy->first_failure.message) == 0 ||
-                          copy->jobs->session->stop_signal == SIGPIPE);
+                          reader_has_gone(copy->jobs->session));
     if (error && !told)
         jobs_report(copy->jobs, copy->host, error);
     copy->failed |= error != NULL;
@@ -234,6 +245,18 @@ static bool options_use_stdin(const struct settings *settings)
     return used;
 }
 
+/* With -T each host's copy is TARGET/HOST itself, so TARGET is not the transfers' to make. If it
+ * cannot be made, they say why. */
+static void make_local_folder(char *path)
+{
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        (void)mkdir(path, 0777);
+        *slash = '/';
+    }
+    (void)mkdir(path, 0777);
+}
+
 static int copy_all(struct session *session)
 {
     struct settings *settings = &session->settings;
@@ -256,6 +279,8 @@ static int copy_all(struct session *session)
     wanted.on_done = on_done;
     if (plan.from_stdin && hosts_given(&hosts) && !keep_input())
         return EXIT_FAILURE;
+    if (plan.folder_per_host && exact_target && !plan.target->destination && !wanted.dry_run)
+        make_local_folder(plan.target->path);
 
     progress_enable(!settings->json && !wanted.dry_run && !plan.to_stdout &&
                     !(plan.from_stdin && isatty(STDIN_FILENO)));
@@ -265,7 +290,9 @@ static int copy_all(struct session *session)
     int status = jobs_run(&jobs);
     finished.elapsed_ms = clock_ms() - began_ms;
     finished.bytes_per_s = finished.bytes_done * 1000 / MAX(finished.elapsed_ms, 1);
-    if (status != EXIT_USAGE && session->stop_signal != SIGPIPE)
+    if (session->stop_signal == SIGPIPE)
+        return plan.to_stdout ? 128 + SIGPIPE : status;
+    if (status != EXIT_USAGE)
         cp_summarise(&jobs, &finished, wanted.dry_run);
     return status;
 }

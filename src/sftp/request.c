@@ -246,7 +246,8 @@ void sftp_symlink(struct sftp_session *session, struct sftp_request *request, co
     sftp_release_held(session);
 }
 
-void sftp_plain_readlink(struct sftp_session *session, struct sftp_request *request, const char *path)
+void sftp_plain_readlink(struct sftp_session *session, struct sftp_request *request,
+                         const char *path)
 {
     send_path(begin(session, request, WIRE_READLINK, ANSWER_PATH), path);
 }

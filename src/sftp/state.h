@@ -69,7 +69,8 @@ void sftp_note(struct sftp_session *session, const void *said, size_t size);
 /* request.c */
 void sftp_request_limits(struct sftp_session *session);
 void sftp_plain_lstat(struct sftp_session *session, struct sftp_request *request, const char *path);
-void sftp_plain_readlink(struct sftp_session *session, struct sftp_request *request, const char *path);
+void sftp_plain_readlink(struct sftp_session *session, struct sftp_request *request,
+                         const char *path);
 
 /* held.c */
 bool sftp_must_wait(const struct sftp_session *session, const struct sftp_request *request);

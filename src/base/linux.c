@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -29,6 +30,22 @@ int linux_readiness_fd(int fd, bool writable)
         return -1;
     }
     return readiness;
+}
+
+int linux_bell_new(void)
+{
+    return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+}
+
+void linux_bell_ring(int bell)
+{
+    eventfd_write(bell, 1);
+}
+
+void linux_bell_silence(int bell)
+{
+    eventfd_t rings;
+    eventfd_read(bell, &rings);
 }
 
 void linux_widen_pipe(int fd, size_t bytes)

@@ -26,6 +26,11 @@ uint64_t linux_namespace(const char *kind);
 /* A short path to `name` in an open folder, for a socket's address. */
 void linux_path_within(char *path, size_t size, int folder_fd, const char *name);
 
+/* A descriptor that is readable from a ring until it is silenced; -1 on failure. */
+int linux_bell_new(void);
+void linux_bell_ring(int bell);
+void linux_bell_silence(int bell);
+
 /* These only tune, so they ignore a descriptor of the wrong kind. */
 void linux_widen_pipe(int fd, size_t bytes);
 void linux_limit_unsent(int fd, size_t bytes);

@@ -37,7 +37,8 @@ struct hawser_client {
         pthread_cond_t called, left;
         struct list jobs;
         size_t idle, threads;
-        bool quit;
+        pthread_t last_left;
+        bool unjoined, quit, abandoned;
     } offload;
 
     struct {
@@ -46,7 +47,7 @@ struct hawser_client {
         struct list inboxes; /* the main one, and one for each blocking call */
         struct list announcements;
         struct list operations;
-        int pipe[2];
+        int bell;
         bool polled, signalled;
     } events;
 

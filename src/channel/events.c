@@ -1,10 +1,10 @@
 /* Carries events to the caller's threads. */
 #include "base/error.h"
+#include "base/linux.h"
 #include "channel/engine.h"
 #include "channel/operation.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 static _Thread_local bool in_callback;
@@ -16,8 +16,9 @@ bool inside_callback(void)
 
 hawser_code events_init(hawser_client *client, hawser_error *error)
 {
-    if (pipe2(client->events.pipe, O_CLOEXEC | O_NONBLOCK) != 0)
-        return error_system(error, errno, "cannot make the client's pipe");
+    client->events.bell = linux_bell_new();
+    if (client->events.bell < 0)
+        return error_system(error, errno, "cannot make the client's descriptor");
     pthread_mutex_init(&client->events.lock, NULL);
     condition_init(&client->events.main.filled);
     list_append(&client->events.inboxes, &client->events.main.listed);
@@ -26,8 +27,7 @@ hawser_code events_init(hawser_client *client, hawser_error *error)
 
 void events_free(hawser_client *client)
 {
-    close(client->events.pipe[0]);
-    close(client->events.pipe[1]);
+    close(client->events.bell);
     pthread_cond_destroy(&client->events.main.filled);
     pthread_mutex_destroy(&client->events.lock);
 }
@@ -37,31 +37,32 @@ static size_t waiting_for(const hawser_client *client, const struct inbox *inbox
     return client->events.announcements.count + inbox->events.count;
 }
 
-static void update_pipe(hawser_client *client)
+static void update_bell(hawser_client *client)
 {
-    char byte = 0;
     bool due = waiting_for(client, &client->events.main) != 0;
     if (!client->events.polled || due == client->events.signalled)
         return;
-    if ((due ? write(client->events.pipe[1], &byte, 1) : read(client->events.pipe[0], &byte, 1)) >
-        0)
-        client->events.signalled = due;
+    client->events.signalled = due;
+    if (due)
+        linux_bell_ring(client->events.bell);
+    else
+        linux_bell_silence(client->events.bell);
 }
 
 int hawser_client_fd(hawser_client *client)
 {
     pthread_mutex_lock(&client->events.lock);
     client->events.polled = true;
-    update_pipe(client);
+    update_bell(client);
     pthread_mutex_unlock(&client->events.lock);
-    return client->events.pipe[0];
+    return client->events.bell;
 }
 
 void inbox_add(hawser_client *client, struct inbox *inbox, struct event *event)
 {
     list_enqueue(&inbox->events, &event->node);
     pthread_cond_signal(&inbox->filled);
-    update_pipe(client);
+    update_bell(client);
 }
 
 bool client_announce(hawser_client *client, struct event *event)
@@ -72,7 +73,7 @@ bool client_announce(hawser_client *client, struct event *event)
         list_append(&client->events.announcements, &event->node);
         LIST_EACH (node, &client->events.inboxes)
             pthread_cond_signal(&CONTAINER_OF(node, struct inbox, listed)->filled);
-        update_pipe(client);
+        update_bell(client);
     }
     pthread_mutex_unlock(&client->events.lock);
     return accepted;
@@ -95,7 +96,7 @@ unsigned inbox_run(hawser_client *client, struct inbox *inbox, uint64_t until_ms
         in_callback = false;
         pthread_mutex_lock(&client->events.lock);
     }
-    update_pipe(client);
+    update_bell(client);
     return ran;
 }
 

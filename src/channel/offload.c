@@ -34,6 +34,15 @@ static struct offload *next_job(hawser_client *client)
     return node ? CONTAINER_OF(node, struct offload, waiting) : NULL;
 }
 
+/* Each thread that ends joins the one before it. Otherwise libcrypto's clean-up for a thread could
+ * race the exit of the process. */
+static void join_last(hawser_client *client)
+{
+    if (client->offload.unjoined)
+        pthread_join(client->offload.last_left, NULL);
+    client->offload.unjoined = false;
+}
+
 static void *thread_main(void *argument)
 {
     hawser_client *client = argument;
@@ -46,6 +55,11 @@ static void *thread_main(void *argument)
         job->busy = false;
         task_wake(job->task);
     }
+    join_last(client);
+    client->offload.last_left = pthread_self();
+    client->offload.unjoined = !client->offload.abandoned;
+    if (client->offload.abandoned)
+        pthread_detach(pthread_self());
     client->offload.threads--;
     pthread_cond_signal(&client->offload.left);
     pthread_mutex_unlock(&client->offload.lock);
@@ -61,7 +75,6 @@ static int add_thread(hawser_client *client)
         client_release(client);
         return number;
     }
-    pthread_detach(thread);
     client->offload.threads++;
     client->offload.idle++;
     return 0;
@@ -104,5 +117,7 @@ void offload_dismiss(hawser_client *client, uint64_t until_ms)
     while (client->offload.threads &&
            condition_wait(&client->offload.left, &client->offload.lock, until_ms)) {
     }
+    join_last(client);
+    client->offload.abandoned = true;
     pthread_mutex_unlock(&client->offload.lock);
 }

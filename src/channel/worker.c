@@ -1,14 +1,18 @@
 #include "channel/worker.h"
 
 #include "base/error.h"
+#include "base/linux.h"
 #include "channel/engine.h"
 #include "channel/offload.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 #include <uv.h>
 
 /* A task's work tends to wake its neighbour, so a few rounds run between looks at the sockets. */
 enum { ROUNDS_PER_POLL = 4 };
+enum { LOOP_DESCRIPTORS = 8 };
 
 struct worker {
     hawser_client *client;
@@ -20,7 +24,9 @@ struct worker {
     bool asleep;
 
     uv_loop_t loop;
-    uv_async_t bell;
+    /* uv_async would spin whenever the woken thread preempts the one that wakes it. */
+    int bell;
+    uv_poll_t bell_watch;
     uv_timer_t timer;
     struct deadlines deadlines;
     uint64_t timer_ms;
@@ -38,11 +44,19 @@ struct uv_loop_s *worker_loop(struct worker *worker)
     return &worker->loop;
 }
 
-static void ring_locked(struct worker *worker)
+static void unlock_and_ring(struct worker *worker)
 {
-    if (worker->asleep && worker != this_worker)
-        uv_async_send(&worker->bell);
+    bool ring = worker->asleep && worker != this_worker;
     worker->asleep = false;
+    pthread_mutex_unlock(&worker->lock);
+    if (ring)
+        linux_bell_ring(worker->bell);
+}
+
+static void on_bell(uv_poll_t *watch, int status, int events)
+{
+    (void)status, (void)events;
+    linux_bell_silence(CONTAINER_OF(watch, struct worker, bell_watch)->bell);
 }
 
 static void drop_task_count(hawser_client *client)
@@ -53,8 +67,7 @@ static void drop_task_count(hawser_client *client)
     for (unsigned i = 0; i < client->crew.count; i++) {
         struct worker *worker = client->crew.workers[i];
         pthread_mutex_lock(&worker->lock);
-        ring_locked(worker);
-        pthread_mutex_unlock(&worker->lock);
+        unlock_and_ring(worker);
     }
     pthread_mutex_unlock(&client->crew.lock);
 }
@@ -69,11 +82,9 @@ void task_wake(struct task *task)
 {
     struct worker *worker = task->worker;
     pthread_mutex_lock(&worker->lock);
-    if (!task->stopped) {
+    if (!task->stopped)
         list_enqueue(&worker->ready, &task->ready);
-        ring_locked(worker);
-    }
-    pthread_mutex_unlock(&worker->lock);
+    unlock_and_ring(worker);
 }
 
 void task_wake_by(struct task *task, uint64_t when_ms)
@@ -158,7 +169,7 @@ static bool poll_once(struct worker *worker)
 static void close_loop(struct worker *worker, bool with_bell)
 {
     if (with_bell)
-        uv_close((uv_handle_t *)&worker->bell, NULL);
+        uv_close((uv_handle_t *)&worker->bell_watch, NULL);
     uv_close((uv_handle_t *)&worker->timer, NULL);
     uv_run(&worker->loop, UV_RUN_NOWAIT);
     uv_loop_close(&worker->loop);
@@ -185,6 +196,44 @@ static void *worker_main(void *argument)
     return NULL;
 }
 
+/* Short of descriptors, libuv aborts in a process's first loop and leaks one in any later loop. So
+ * see first that there are enough. Returns an errno. */
+static int init_loop(struct worker *worker)
+{
+    int spare[LOOP_DESCRIPTORS], count = 0, any = worker->bell;
+    while (count < LOOP_DESCRIPTORS && (spare[count] = fcntl(any, F_DUPFD_CLOEXEC, 0)) >= 0)
+        count++;
+    int number = count < LOOP_DESCRIPTORS ? errno : 0;
+    while (count)
+        close(spare[--count]);
+    return number ? number : -uv_loop_init(&worker->loop);
+}
+
+static int launch(struct worker *worker)
+{
+    int number = init_loop(worker);
+    if (number)
+        return number;
+    uv_timer_init(&worker->loop, &worker->timer);
+    number = -uv_poll_init(&worker->loop, &worker->bell_watch, worker->bell);
+    bool with_bell = !number;
+    if (with_bell) {
+        uv_poll_start(&worker->bell_watch, UV_READABLE, on_bell);
+        number = thread_start(&worker->thread, worker_main, worker);
+    }
+    if (number)
+        close_loop(worker, with_bell);
+    return number;
+}
+
+static void free_worker(struct worker *worker)
+{
+    if (worker->bell >= 0)
+        close(worker->bell);
+    pthread_mutex_destroy(&worker->lock);
+    free(worker);
+}
+
 /* With the crew's lock held. Returns an errno. */
 static int add_worker(hawser_client *client)
 {
@@ -193,19 +242,11 @@ static int add_worker(hawser_client *client)
         return ENOMEM;
     worker->client = client_retain(client);
     pthread_mutex_init(&worker->lock, NULL);
-    int number = -uv_loop_init(&worker->loop);
-    if (!number) {
-        uv_timer_init(&worker->loop, &worker->timer);
-        number = -uv_async_init(&worker->loop, &worker->bell, NULL);
-        bool with_bell = !number;
-        if (!number)
-            number = thread_start(&worker->thread, worker_main, worker);
-        if (number)
-            close_loop(worker, with_bell);
-    }
+    worker->bell = linux_bell_new();
+    int number = worker->bell < 0 ? errno : launch(worker);
     if (number) {
         client_release(client);
-        free(worker);
+        free_worker(worker);
         return number;
     }
     client->crew.workers[client->crew.count++] = worker;
@@ -276,8 +317,6 @@ void crew_dismiss(hawser_client *client, uint64_t until_ms)
 
 void crew_free(hawser_client *client)
 {
-    for (unsigned i = 0; i < client->crew.count; i++) {
-        pthread_mutex_destroy(&client->crew.workers[i]->lock);
-        free(client->crew.workers[i]);
-    }
+    for (unsigned i = 0; i < client->crew.count; i++)
+        free_worker(client->crew.workers[i]);
 }

@@ -61,7 +61,7 @@ static void fail(struct dial *dial)
 static void log_in(struct offload *job)
 {
     struct dial *dial = CONTAINER_OF(job, struct dial, errand.job);
-    dial->login.cancel_fd = dial->errand.cancel[0];
+    dial->login.cancel_fd = dial->errand.cancel_fd;
     dial->result = login_run(&dial->login);
 }
 

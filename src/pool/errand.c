@@ -1,15 +1,16 @@
 #include "pool/errand.h"
 
 #include "base/error.h"
+#include "base/linux.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 hawser_code errand_start(struct errand *errand, void (*work)(struct offload *job),
                          struct task *task, hawser_error *error)
 {
-    if (pipe2(errand->cancel, O_CLOEXEC | O_NONBLOCK) != 0)
+    errand->cancel_fd = linux_bell_new();
+    if (errand->cancel_fd < 0)
         return error_system(error, errno, "cannot start a login");
     errand->out = true;
     hawser_code code = offload_start(&errand->job, work, task, error);
@@ -21,14 +22,13 @@ hawser_code errand_start(struct errand *errand, void (*work)(struct offload *job
 void errand_cancel(struct errand *errand)
 {
     if (errand->out)
-        (void)!write(errand->cancel[1], "", 1);
+        linux_bell_ring(errand->cancel_fd);
 }
 
 bool errand_over(struct errand *errand)
 {
     if (errand->out && !offload_busy(&errand->job)) {
-        close(errand->cancel[0]);
-        close(errand->cancel[1]);
+        close(errand->cancel_fd);
         errand->out = false;
     }
     return !errand->out;

@@ -7,7 +7,7 @@
 /* Starts zeroed. */
 struct errand {
     struct offload job;
-    int cancel[2]; /* `work` watches the first */
+    int cancel_fd; /* for `work` to watch */
     bool out;
 };
 

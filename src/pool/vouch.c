@@ -39,7 +39,7 @@ static void check_keys(struct offload *job)
     const char *key = check->host_keys;
     for (hawser_route *hop = check->route; hop && !check->result; hop = hop->jump) {
         check->result =
-            caller_check_host_key(check->caller, hop, key, check->errand.cancel[0], &check->error);
+            caller_check_host_key(check->caller, hop, key, check->errand.cancel_fd, &check->error);
         key += strlen(key) + 1;
     }
 }

@@ -36,7 +36,7 @@ folder = "$$(realpath -ms -- '$(subst ','\'',$(if $(filter ~/%,$(firstword $(1))
 export HAWSER_BUILD := $(if $(filter /%,$(BUILD)),,$(CURDIR)/)$(BUILD)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all configure configure-tests demo test test-slow target unit e2e fuzz bench bench-quick \
+.PHONY: all configure configure-tests demo test test-slow faults soak target unit e2e fuzz bench bench-quick \
         lint format installable install uninstall deb clean
 
 all: setup-build configure
@@ -67,6 +67,14 @@ test: unit e2e
 test-slow: setup-slow configure-tests
 	@$(NINJA) $(E2E_TARGETS)
 	@$(PYTEST) -m slow -n $(TEST_JOBS) --dist loadgroup $(ARGS)
+
+# The long forms of two of those.
+faults:
+	@HAWSER_FAULT_SEEDS=1000 HAWSER_FAULT_ALLOCATION_STEP=1 \
+	    $(MAKE) test-slow ARGS='tests/e2e/test_faults.py -k "not soak"'
+
+soak:
+	@HAWSER_SOAK_SECONDS=1200 $(MAKE) test-slow ARGS='tests/e2e/test_faults.py -k soak -rP'
 
 target: setup-test configure-tests
 	@$(NINJA) $(T)

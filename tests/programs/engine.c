@@ -1,6 +1,7 @@
 /* Drives the engine through the public API: engine SCENARIO DEST. A scenario checks
  * what it can see from inside, and aborts on the first thing that is wrong. */
 #include "base/util.h"
+#include "support/check.h"
 
 #include <hawser/hawser.h>
 
@@ -8,8 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define CHECK(condition) ((condition) ? (void)0 : fail(__LINE__, #condition))
-#define OK(call) CHECK((call) == HAWSER_OK)
+#define OK(call) CHECK((call) == HAWSER_OK || fputs(error.message, stderr) == EOF)
 #define UNTIL(condition)                                                                           \
     while (!(condition))                                                                           \
     hawser_client_dispatch(client, 10)
@@ -18,12 +18,6 @@ static hawser_client *client;
 static hawser_route *route, *other_route;
 static hawser_target pooled;
 static _Thread_local hawser_error error;
-
-static _Noreturn void fail(int line, const char *what)
-{
-    fprintf(stderr, "line %d: not true: %s (%s)\n", line, what, error.message);
-    abort();
-}
 
 struct job {
     hawser_exec *exec;

@@ -40,13 +40,17 @@ def openssh_version(ssh: str) -> str:
     return str(re.findall(r"OpenSSH_([0-9.]+)", said)[0])
 
 
-def _field(plan: Plan, settings: Settings) -> list[tuple[Contender, dict[str, str]]]:
+def _field(workload: Workload, plan: Plan,
+           settings: Settings) -> list[tuple[Contender, dict[str, str]]]:
     """Those who take part, each with its environment."""
     env = dict(os.environ)
     field = []
     first = next(contender for contender in plan.contenders if contender.role == "ours")
     for contender in plan.contenders:
-        if contender is not first and not re.search(settings.only, contender.name):
+        is_target = workload.target is not None and contender.name == workload.target[1]
+        is_extra = settings.quick and contender.role == "ours" and not is_target
+        if contender is not first and not (re.search(settings.only, contender.name)
+                                           if settings.only else not is_extra):
             continue
         if contender.needs and not shutil.which(contender.needs):
             print(f"  {contender.name} is left out: no {contender.needs}", file=sys.stderr)
@@ -64,7 +68,7 @@ def measure(workload: Workload, settings: Settings) -> Row:
     link = settings.link_for(workload)
     bed = Bed(link, settings.quick, settings.generator(workload), Path.cwd(), Path(settings.disk))
     plan = workload.plan(bed)
-    field = _field(plan, settings)
+    field = _field(workload, plan, settings)
     entries = [Entry(contender.role, contender.name, contender.command) for contender, _ in field]
     # Contenders take turns, so that a noisy spell does not fall on one alone.
     for _ in range(settings.runs):

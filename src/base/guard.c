@@ -24,7 +24,7 @@ static const struct {
                                     "login prompts and banners in a minute"},
     [HAWSER_GUARD_SFTP_REPLIES] = {"sftp-replies", 500, 1000, "more than",
                                    "SFTP replies without progress in a second"},
-    [HAWSER_GUARD_HANDSHAKE_RATE] = {"handshake-rate", 16, 25000, "its handshake at under",
+    [HAWSER_GUARD_HANDSHAKE_RATE] = {"handshake-rate", 16, 25000, "a handshake or a packet at under",
                                      "bytes a second"},
     [HAWSER_GUARD_SFTP_RATE] = {"sftp-rate", 128, 45000, "an SFTP message at under",
                                 "bytes a second"},

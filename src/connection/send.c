@@ -79,8 +79,7 @@ static size_t write_once(struct strand *strand, size_t most)
         return 0;
     size = (size_t)written;
     connection->out.owed_bytes = owed + size;
-    connection->guards.bytes_since_rekey += size;
-    guards_expect(connection, 1 + size / SMALL_BYTES);
+    guards_sent(connection, size);
     byte_queue_consume(&strand->outgoing, size);
     return size;
 }

@@ -7,8 +7,7 @@
 
 #include "base/buffer.h"
 #include "connection/connection.h"
-
-#include <hawser/meter.h>
+#include "connection/guards.h"
 
 #define LIBSSH_LEGACY_0_4 /* leaves out old names such as channel_new, which are ours too */
 #include <libssh/callbacks.h>
@@ -81,11 +80,6 @@ struct strand {
     enum listening listening;
     unsigned bind_attempts;
     char *bind_address;
-};
-
-struct guards {
-    hawser_rate_window meters[HAWSER_GUARD_IDLE_PACKETS + 1];
-    uint64_t strays_counted, credit, bytes_since_rekey;
 };
 
 struct connection {
@@ -291,6 +285,8 @@ void guards_init(struct connection *connection);
 void guards_hit(struct connection *connection, hawser_guard guard);
 /* We have sent something that may draw this many packets. */
 void guards_expect(struct connection *connection, size_t packets);
+/* We have sent this much data on a channel. */
+void guards_sent(struct connection *connection, size_t bytes);
 void guards_count_strays(struct connection *connection);
 
 #endif

@@ -87,10 +87,11 @@ def test_an_upload_buys_no_more_than_a_moment_of_flooding(lab, hawser):
     async def run(process):
         while await process.stdin.read(1 << 20):
             pass
-        await flooder("ignore", 20_000)(process)
+        await flooder("ignore", ENDLESS)(process)
     server = lab.scripted(process_factory=run)
-    result = result_of(hawser, server.alias, "flood", input=bytes(100 << 20))
+    result = result_of(hawser, server.alias, "flood", input=bytes(20 << 20))
     assert_tripped(result["error"], "idle-packets")
+    assert server.connections[0].flooded < 1_000_000
 
 
 def test_useful_data_does_not_hide_a_flood(lab, hawser):
@@ -196,6 +197,31 @@ def test_a_dripped_handshake_is_cut_off_unless_the_guard_is_off(lab, hawser):
     for client in guarded:
         assert_tripped(client.wait(60).json("result")[0]["error"], "handshake-rate")
     assert unguarded.wait(60).json("result")[0]["error"]["code"] == "timeout"
+
+
+@pytest.mark.slow
+def test_a_dripped_packet_and_a_rekey_without_end_are_cut_off(lab, hawser):
+    async def drip(process):
+        connection = process.channel.get_connection()
+        close_ears(connection)
+        pieces, transport = [], connection._transport
+        connection._send = pieces.append
+        process.stdout.write(bytes(10_000))
+        for byte in b"".join(pieces):
+            transport.write(bytes([byte]))
+            await asyncio.sleep(0.5)
+
+    async def dawdle(process):
+        connection = process.channel.get_connection()
+        close_ears(connection)
+        connection._send_kexinit()
+        while True:
+            await send(connection, "ignore", 1)
+            await asyncio.sleep(0.1)
+    clients = [hawser.start("exec", "--json", lab.scripted(process_factory=run).alias, "x")
+               for run in (drip, dawdle)]
+    for client in clients:
+        assert_tripped(client.wait(70).json("result")[0]["error"], "handshake-rate")
 
 
 @pytest.mark.parametrize("setting", ["rekeys", "rekeys=", "rekeys=-1", "rekeys=1x", "nosuch=1",

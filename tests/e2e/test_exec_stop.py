@@ -93,6 +93,7 @@ def test_no_slot_leaks(lab, hawser):
     assert_gone(server)
 
 
+@pytest.mark.no_pool  # there, --max-sessions limits only the caller
 def test_connection_full_of_stuck_slots_is_replaced(lab, hawser):
     async def deaf(process):
         if process.command == "hang":

@@ -31,7 +31,7 @@ class Output:
         return [each for each in objects if kind in (None, each.get("type"))]
 
     def __repr__(self):
-        return (f"<{shlex.join(self.command)[:300]}: exit {self.code}, "
+        return (f"<{shlex.join(self.command)[:300]!r}: exit {self.code}, "
                 f"stdout {self.stdout[-1000:]!r}, stderr {self.stderr[-2000:]!r}>")
 
 

@@ -32,6 +32,8 @@ def bulk(bed: Bed, way: str, flows: int = 1, kind: str = "L", idle: int = 0) -> 
     size = sizes.get(bed.link.name) or bed.bytes_for(5, 128 * MIB)
     size //= 4 if idle else 1
     down, up = (0 if way == other else size // flows for other in ("up", "down"))
+    if kind == "R":  # its client is on the server's side
+        down, up = up, down
     title = (f"Tunnel -{kind}, {size_text(size)} {way} in {flows} flow{'s' * (flows > 1)}"
              + (f", beside {idle:,} idle ones" if idle else ""))
     plan = through(bed, title, "together", f"{flows} {down} {up}", kind=kind, idle=idle)
@@ -44,7 +46,8 @@ for count in 1, 16, 100:
     workload(f"tunnel/up-{count}", target=(1.5, "ssh -L"))(partial(bulk, way="up", flows=count))
 workload("tunnel/down-1000")(partial(bulk, way="down", flows=1000))
 workload("tunnel/duplex")(partial(bulk, way="each way"))
-workload("tunnel/remote")(partial(bulk, way="down", kind="R"))
+workload("tunnel/remote-down")(partial(bulk, way="down", kind="R"))
+workload("tunnel/remote-up")(partial(bulk, way="up", kind="R"))
 workload("tunnel/socks")(partial(bulk, way="down", kind="D"))
 workload("tunnel/down-wan", "wan", target=(2.5, "ssh -L"))(partial(bulk, way="down"))
 workload("tunnel/up-wan", "wan", target=(1, "ssh -L"))(partial(bulk, way="up", flows=16))

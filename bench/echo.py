@@ -1,6 +1,7 @@
 """usage: echo.py p95|rate TERMINAL DOWNLOAD
 
-Types into the shell line TERMINAL, which must echo, while the line DOWNLOAD prints without end.
+Types into a remote terminal while a remote command prints without end. Each argument is the start
+of a shell line, such as "ssh -t host", to which the remote command is added.
 Prints the 95th percentile of the echo's delay in ms, or the ms that each MiB of the download took.
 """
 import os
@@ -20,7 +21,7 @@ class Download(threading.Thread):
         super().__init__(daemon=True)
         self.received = 0
         self.output, writer = os.pipe()
-        self.process = subprocess.Popen(f"exec {line}", shell=True, stdin=subprocess.DEVNULL,
+        self.process = subprocess.Popen(f"exec {line} cat /dev/zero", shell=True, stdin=subprocess.DEVNULL,
                                         stdout=writer, stderr=subprocess.DEVNULL)
         os.close(writer)
 
@@ -40,10 +41,11 @@ def echo_ms(keyboard: int) -> float:
 def main(figure: str, terminal_line: str, download_line: str) -> None:
     keyboard, screen = os.openpty()
     tty.setraw(screen)
-    terminal = subprocess.Popen(f"exec {terminal_line}", shell=True, stdin=screen, stdout=screen,
-                                stderr=subprocess.DEVNULL)
+    terminal = subprocess.Popen(f"exec {terminal_line} 'stty raw -echo; printf R; cat'", shell=True,
+                                stdin=screen, stdout=screen, stderr=subprocess.DEVNULL)
     os.close(screen)
-    echo_ms(keyboard)
+    while b"R" not in os.read(keyboard, 4096):
+        pass
     download = Download(download_line)
     download.start()
     time.sleep(RAMP_S)

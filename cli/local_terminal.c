@@ -95,7 +95,8 @@ static void mention_unsent_keys(void)
         cc_t key = original.c_cc[keys[i].index];
         size_t used = strlen(arguments);
         if (key != keys[i].usual && key != _POSIX_VDISABLE)
-            (void)snprintf(arguments + used, sizeof arguments - used, " %s 0x%02x", keys[i].name, key);
+            (void)snprintf(arguments + used, sizeof arguments - used, " %s 0x%02x", keys[i].name,
+                           key);
     }
     if (*arguments)
         say("this libssh cannot send terminal modes; to get your keys there, run: stty%s",

@@ -11,7 +11,7 @@ ECHO = shlex.join([sys.executable, str(Path(__file__).parents[1] / "echo.py")])
 
 def echo(bed: Bed, figure: str) -> Plan:
     def run(terminal: str, command: str) -> str:
-        return f"{ECHO} {figure} \"{terminal} bed 'cat >/dev/null'\" '{command} bed cat /dev/zero'"
+        return f"{ECHO} {figure} '{terminal} bed' '{command} bed'"
 
     title = "Echo beside a download, p95" if figure == "p95" else "Each MiB of that download"
     return Plan(title, [

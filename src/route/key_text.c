@@ -52,8 +52,8 @@ static bool decode_public(const char *word, size_t size, struct buffer *key)
 {
     if (strncmp(word, "AAAA", 4) != 0 || !base64_decode(word, size, key))
         return false;
-    struct reader reader = reader_of(key->data, key->size);
-    return reader_string(&reader).left && reader_string(&reader).left;
+    struct reader reader = reader_of(key->data, key->size), type = reader_string(&reader);
+    return type.left && reader_string(&reader).left;
 }
 
 static hawser_code pin_key(struct strings *pins, struct strings *types, const char *word)

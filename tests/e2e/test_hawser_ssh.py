@@ -38,7 +38,7 @@ def test_it_does_what_ssh_does(lab, hawser_ssh, sshd, words):
 
 def test_its_own_failures_are_255(lab, hawser_ssh, sshd):
     for words, text in [
-            ([], "usage"), (["-j", "web"], "unknown option -j"), (["web", "-p"], "needs an argument"),
+            ([], "usage"), (["-j", "web"], "unknown option -j"), (["web", "-p"], "an argument"),
             (["-p", lab.free_port(), sshd.alias], "refused"), (["-s", sshd.alias], "subsystem"),
             (["-s", sshd.alias, "nonsense"], "has no"), (["-f", sshd.alias], "needs a command"),
             (["-oRemoteCommand=a", sshd.alias, "b"], "RemoteCommand=none"),
@@ -84,7 +84,8 @@ def test_control_requests_act_on_the_pool(lab, hawser_ssh, sshd):
     assert hawser_ssh.start("-fMN", "-S", "unused", sshd.alias).wait().code == 0
     hawser_ssh("-S", "unused", sshd.alias, "true", code=0)
     assert sshd.logins == 1
-    pid = re.search(r"Master running \(pid=(\d+)\)", hawser_ssh("-Ocheck", sshd.alias, code=0).err)[1]
+    answer = hawser_ssh("-Ocheck", sshd.alias, code=0).err
+    pid = re.search(r"Master running \(pid=(\d+)\)", answer)[1]
     assert is_running(int(pid))
     hawser_ssh("-S", "none", sshd.alias, "true", code=0)
     assert sshd.logins == 2

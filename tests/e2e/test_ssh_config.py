@@ -1,4 +1,4 @@
-"""ssh_config and destinations: the same answers as ssh, and an error for what cannot be honoured."""
+"""ssh_config and destinations: the answers of ssh, or an error for what cannot be honoured."""
 import random
 import resource
 import shutil
@@ -19,8 +19,8 @@ BUILD_DEFAULTS = {"forwardx11trusted", "updatehostkeys", "identityfile", "global
 BUILD_DEFAULTS |= {"ciphers", "macs", "kexalgorithms", "hostkeyalgorithms",
                    "pubkeyacceptedalgorithms"}
 # ssh prints these only when they are set, so a line that is missing on either side is a fault.
-OPTIONAL = {"proxyjump", "proxycommand", "hostkeyalias", "remotecommand", "identityagent", "sendenv",
-            "setenv", "localforward", "remoteforward", "dynamicforward", "certificatefile",
+OPTIONAL = {"proxyjump", "proxycommand", "hostkeyalias", "remotecommand", "identityagent",
+            "sendenv", "setenv", "localforward", "remoteforward", "dynamicforward", "certificatefile",
             "preferredauthentications", "bindaddress"}
 
 

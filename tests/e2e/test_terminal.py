@@ -58,10 +58,11 @@ def test_without_a_terminal_input_is_a_script(hawser, sshd):
     assert (report["outcome"], report["exit_code"]) == ("exited", 4)
 
 
-@pytest.mark.parametrize("words", ["shell {} 'stty -a'", "shell {} stty -a", "exec -t {} 'stty -a'"])
+@pytest.mark.parametrize("words", ["shell {} 'stty -a'", "shell {} stty -a", "exec -t {} stty -a"])
 def test_modes_arrive_or_the_user_is_told_how_to_set_them(lab, hawser, sshd, words):
     version = re.search(r"libssh (\d+)\.(\d+)", hawser("--version").out).groups()
-    shown = lab.tool("sh").pty("-c", f"stty erase ^H iutf8; hawser {words.format(sshd.alias)}").wait()
+    line = f"stty erase ^H iutf8; hawser {words.format(sshd.alias)}"
+    shown = lab.tool("sh").pty("-c", line).wait()
     if tuple(map(int, version)) >= (0, 11):
         assert "erase = ^H" in shown.out and " iutf8" in shown.out and "libssh" not in shown.out
     else:
@@ -93,7 +94,7 @@ def test_escaped_keys_arrive_as_ssh_sends_them(hawser, sshd):
 
 @pytest.mark.parametrize("escape, keys", [("none", "~.\r"), ("^A", "~.\r\x01.")])
 def test_the_escape_can_be_changed(hawser, sshd, escape, keys):
-    terminal = hawser.pty("shell", "-e", escape, sshd.alias, "echo go; read x; echo \"<$x>\"; read x")
+    terminal = hawser.pty("shell", "-e", escape, sshd.alias, 'echo go;read x;echo "<$x>";read x')
     terminal.expect("go")
     terminal.send(keys[:3])
     terminal.expect("<~.>")

@@ -77,7 +77,8 @@ typedef struct hawser_transfer_options {
     const char *const *sources;
     const char *target;
     /* Default -1. In place of `sources` and `from`, or of `target` and `to`: a descriptor of any
-     * kind, used from where it stands and never closed. Several sources are written in turn. */
+     * kind, used from where it stands and never closed. Several sources are written in turn. If
+     * the output's reader goes away, the transfer ends with CANCELLED. */
     int input_fd, output_fd;
     hawser_placement placement;
 

@@ -81,6 +81,7 @@ struct fs_call {
     void (*work)(struct fs_call *call);
     void (*done)(struct fs_call *call, const hawser_error *error);
     void *owner;
+    int errno_value; /* of a call on this machine */
     bool end;  /* a read met the end */
     bool lost; /* the channel went first, so the call may or may not have acted */
 
@@ -88,7 +89,6 @@ struct fs_call {
     struct list *repeat; /* where it goes, in place of completing, if it is lost */
     struct node node;
     struct fs_call *next;
-    int errno_value;
     struct sftp_request request;
 };
 

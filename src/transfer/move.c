@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "transfer/copy.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 enum {
@@ -200,10 +201,17 @@ static void on_written(struct fs_call *call, const hawser_error *error)
         set_state(piece, call->flags & FS_KEEP_DATA ? PIECE_READ : PIECE_WANTED);
         return;
     }
-    if (error)
+    hawser_transfer *transfer = piece->copy->transfer;
+    if (error && call->errno_value == EPIPE && transfer->options.output_fd >= 0) {
+        hawser_error why;
+        error_set(&why, HAWSER_E_CANCELLED, "the reader of the output has gone");
+        transfer_stop(transfer, &why);
+        copy_judge(piece->copy, COPY_FAILED, &why);
+    } else if (error) {
         move_target_failed(piece->copy, error);
-    else
+    } else {
         confirm(piece);
+    }
     piece_free(piece);
 }
 

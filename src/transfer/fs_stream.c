@@ -21,6 +21,7 @@ struct stream {
     int fd, errno_value;
     int other_end; /* held to release an open that waits for the other end of a named pipe */
     struct port *port;
+    struct byte_queue ahead; /* read, and not yet asked for */
     bool closing, ended;
     bool waiting; /* an earlier call could not finish in this run */
 };
@@ -74,14 +75,17 @@ static bool try_open(struct streams *streams, struct fs_call *call)
 
 static bool try_read(struct stream *stream, struct fs_call *call)
 {
+    struct byte_queue *ahead = &stream->ahead;
     enum port_result result = stream->ended ? PORT_END : PORT_DONE;
-    while (result == PORT_DONE && call->data.size < call->size)
-        result = port_read(stream->port, &call->data, call->size - call->data.size);
+    while (result == PORT_DONE && ahead->size < call->size)
+        result = port_read(stream->port, ahead, BYTE_QUEUE_CHUNK_BYTES);
     if (result == PORT_FAILED)
         call->errno_value = errno;
+    else if (!byte_queue_split(&call->data, ahead, MIN(ahead->size, call->size)))
+        call->errno_value = ENOMEM;
     stream->ended = result == PORT_END;
     call->end = stream->ended && !call->data.size;
-    return result != PORT_WAIT || call->data.size;
+    return result != PORT_WAIT || call->data.size || call->errno_value;
 }
 
 static bool try_write(struct stream *stream, struct fs_call *call)
@@ -99,6 +103,7 @@ static bool try_call(struct streams *streams, struct fs_call *call)
         return try_open(streams, call);
     if (call->op == FS_CLOSE) {
         port_close(stream->port, false);
+        byte_queue_clear(&stream->ahead);
         free(stream);
         return true;
     }

@@ -140,6 +140,7 @@ static void on_read(struct fs_call *call, const hawser_error *error)
     struct piece *piece = call->owner;
     struct attempt *attempt = &piece->copy->attempt;
     size_t size = call->data.size;
+    assert(size <= piece->size);
     set_state(piece, PIECE_WANTED);
     if (piece_returned(piece, error) || piece->grip->dead) {
         byte_queue_clear(&call->data);

@@ -111,7 +111,9 @@ void pace_delivered(struct pace *pace, size_t bytes, uint64_t sent_us, uint64_t 
     if (!pace->round_began_us)
         pace->round_began_us = sent_us;
 
+    /* Replies come in bursts, which a round shorter than a request would take for the rate. */
     uint64_t length_us = MAX(base_us(pace), LEAST_ROUND_US) * (pace->cruising ? 2 : 1);
+    length_us = MAX(length_us, pace->round_latency_us);
     uint64_t elapsed_us = now_us - pace->round_began_us;
     uint64_t rate = pace->round_bytes * US_PER_S / MAX(elapsed_us, length_us);
     if (!pace->cruising) {

@@ -88,7 +88,8 @@ static int claim_in(struct record *record, const char *folder)
 {
     char name[RECORD_NAME_BYTES];
     struct stat status = {0};
-    char *path = record_name(record->body.target, name) ? path_join(folder, name) : NULL;
+    record_name(record->body.target, name);
+    char *path = path_join(folder, name);
     if (!path)
         return ENOMEM;
     int fd = open_record(path, &status);

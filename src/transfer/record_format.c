@@ -1,9 +1,9 @@
 #include "transfer/record_format.h"
 
 #include "base/reader.h"
+#include "route/digest.h"
 
 #include <inttypes.h>
-#include <openssl/sha.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -29,9 +29,9 @@ void record_encode(const struct record_body *body, struct buffer *out)
         buffer_add_u64(out, body->confirmed.items[i].end);
     }
     size_t size = out->size;
-    unsigned char *digest = buffer_extend(out, SHA256_DIGEST_LENGTH);
-    if (digest && !SHA256((const unsigned char *)out->data, size, digest))
-        out->failed = true;
+    unsigned char *digest = buffer_extend(out, DIGEST_SHA256_BYTES);
+    if (digest)
+        digest_sha256(out->data, size, digest);
 }
 
 static bool decode_ranges(struct reader *reader, struct ranges *ranges)
@@ -66,10 +66,10 @@ static bool decode(const unsigned char *bytes, size_t size, struct record_body *
     if (flags > FLAG_IN_PLACE || !decode_ranges(&reader, &body->confirmed))
         return false;
 
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    size_t covered = size - reader.left;
+    unsigned char digest[DIGEST_SHA256_BYTES];
+    digest_sha256(bytes, size - reader.left, digest);
     const void *stored = reader_bytes(&reader, sizeof digest);
-    return !reader.failed && SHA256(bytes, covered, digest) &&
+    return !reader.failed && 
            memcmp(stored, digest, sizeof digest) == 0;
 }
 
@@ -90,14 +90,12 @@ void record_body_clear(struct record_body *body)
     *body = (struct record_body){0};
 }
 
-bool record_name(const char *target, char name[RECORD_NAME_BYTES])
+void record_name(const char *target, char name[RECORD_NAME_BYTES])
 {
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    if (!SHA256((const unsigned char *)target, strlen(target), digest))
-        return false;
+    unsigned char digest[DIGEST_SHA256_BYTES];
+    digest_sha256(target, strlen(target), digest);
     for (size_t i = 0; i < RECORD_NAME_BYTES / 2; i++)
         snprintf(name + 2 * i, 3, "%02x", digest[i]);
-    return true;
 }
 
 uint64_t text_hash(uint64_t seed, const char *text)

@@ -22,8 +22,8 @@ void record_encode(const struct record_body *body, struct buffer *out);
 MUST_CHECK bool record_decode(const void *bytes, size_t size, struct record_body *body);
 void record_body_clear(struct record_body *body);
 
-/* The name of the file that holds the record for `target`. False for lack of memory. */
-MUST_CHECK bool record_name(const char *target, char name[RECORD_NAME_BYTES]);
+/* The name of the file that holds the record for `target`. */
+void record_name(const char *target, char name[RECORD_NAME_BYTES]);
 /* The path of the temporary for the target at `path`, to free. NULL for lack of memory. */
 char *record_temporary(uint64_t token, const char *path);
 /* FNV-1a, begun from its offset basis XOR `seed`. */

@@ -8,6 +8,7 @@
 enum {
     FIRST_PAUSE_MS = 250,
     LONGEST_PAUSE_MS = 8000,
+    MOST_CRASHES = 16, /* in a row, with no progress between */
     REGROW_MS = 2000,
     /* The last channel is kept this long, or transfers that wait for each other's slot would do
      * nothing but hand it back and forth. */
@@ -204,6 +205,12 @@ static void lose(struct site *site, struct conduit *conduit, const hawser_error 
     }
     uint64_t pause_ms = site->failed_dials ? FIRST_PAUSE_MS << MIN(site->failed_dials - 1, 8) : 0;
     site->failed_dials++;
+    /* No network is to be waited for if only the server's process has died. */
+    if (was_open && error->scope != HAWSER_SCOPE_CONNECTION) {
+        pause_ms = 0;
+        if (site->failed_dials > MOST_CRASHES)
+            site_fail(site, error);
+    }
     site->lost = *error;
     site->lost_ms = now_ms() + 1;
     site->dial_at_ms = now_ms() + MIN(pause_ms, LONGEST_PAUSE_MS);

@@ -201,7 +201,7 @@ def test_without_posix_rename_a_cut_at_any_step(lab, hawser, nth, when):
     server = faulty_sftp(lab, extensions=[], rules=rules)
     make_tree(lab.work, {"f": b"new"})
     make_tree(server.home, {"f": b"old"})
-    hawser("cp", "--no-retry", "f", server.path("f"), code=1)
+    hawser("cp", "--retry-for", "0", "f", server.path("f"), code=1)
     left = read_tree(server.home)
     assert left.get("f") in (b"old", b"new") or b"old" in left.values()
 
@@ -291,6 +291,11 @@ def test_a_server_that_dies_of_one_file(lab, hawser):
     run = hawser("cp", "--json", "-r", server.path("tree"), ".", code=1)
     assert [each["source"] for each in run.json("result") if each["error"]] == ["tree/poison"]
     assert read_tree(lab.work / "tree") == good
+
+
+def test_a_server_that_always_dies_is_given_up(lab, hawser):
+    server = faulty_sftp(lab, rules=[dict(on="opendir", before="exit")])
+    assert "ended" in hawser("cp", "-r", server.path(), "copy", code=1).err
 
 
 def test_a_temporary_is_no_more_open_than_the_file_it_replaces(lab, hawser, sshd):

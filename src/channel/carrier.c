@@ -123,7 +123,7 @@ void channel_sent(struct channel *channel, size_t size, bool end)
     channel_lock(channel);
     channel->taken_bytes -= MIN(size, channel->taken_bytes);
     channel->end_sent |= end;
-    bool resumed = channel->write_full && channel_unflushed(channel) <= channel->low_water_bytes;
+    bool resumed = channel->write_full && channel_unflushed(channel) <= channel->write_low_bytes;
     bool flushed = channel->flush_awaited && channel_is_flushed(channel);
     channel->write_full &= !resumed;
     channel->flush_awaited &= !flushed;

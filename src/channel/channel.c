@@ -67,6 +67,14 @@ struct channel *channel_new_unowned(const struct channel_spec *spec, hawser_clie
         channel->high_water_bytes = MIN(channel->high_water_bytes, INTERACTIVE_HIGH_WATER_BYTES);
         channel->low_water_bytes = channel->high_water_bytes / 2;
     }
+    channel->write_high_bytes = channel->high_water_bytes;
+    channel->write_low_bytes = channel->low_water_bytes;
+    /* A flow's socket has a buffer of its own, so reading far ahead of the next turn is waste. */
+    size_t turn_bytes = client_options(client)->quantum_bytes;
+    if (!channel_is_session(spec) && turn_bytes < channel->high_water_bytes) {
+        channel->write_high_bytes = turn_bytes - turn_bytes / 8;
+        channel->write_low_bytes = MIN(channel->low_water_bytes, turn_bytes / 2);
+    }
     channel->wishes.size = spec->size;
     channel->wishes.has_room = true;
     pthread_mutex_init(&channel->lock, NULL);
@@ -185,7 +193,7 @@ bool channel_drained(struct channel *channel, enum channel_stream stream)
 size_t channel_room(struct channel *channel)
 {
     channel_lock(channel);
-    size_t room = channel->write_full ? 0 : channel->high_water_bytes - channel_unflushed(channel);
+    size_t room = channel->write_full ? 0 : channel->write_high_bytes - channel_unflushed(channel);
     channel_unlock(channel, NULL);
     return room;
 }
@@ -199,7 +207,7 @@ void channel_write(struct channel *channel, struct byte_queue *from)
     bool news = !channel->written.size;
     if (channel->facts.state != CHANNEL_CLOSED && !channel->wishes.end)
         byte_queue_move(&channel->written, from, from->size);
-    channel->write_full |= channel_unflushed(channel) >= channel->high_water_bytes;
+    channel->write_full |= channel_unflushed(channel) >= channel->write_high_bytes;
     channel_unlock(channel, news ? channel->carrier : NULL);
     byte_queue_clear(from);
 }

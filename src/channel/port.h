@@ -22,7 +22,7 @@ struct port *port_own(struct task *task, int socket);
 struct port *port_borrow(struct task *task, int fd);
 int port_fd(const struct port *port);
 
-/* Adds at most `size` bytes to `into`. */
+/* Adds at most `size` bytes to `into`; after PORT_WAIT, at most what that call asked for. */
 enum port_result port_read(struct port *port, struct byte_queue *into, size_t size);
 /* Consumes from `from` what it can. Go on calling until PORT_DONE, even once `from` is empty. */
 enum port_result port_write(struct port *port, struct byte_queue *from);

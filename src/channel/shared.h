@@ -10,6 +10,7 @@ struct channel {
     refcount references;
     struct channel_spec spec; /* its strings follow this struct */
     size_t high_water_bytes, low_water_bytes;
+    size_t write_high_bytes, write_low_bytes;
 
     pthread_mutex_t lock; /* for all that follows; tasks are woken with it held */
     struct task *owner, *carrier, *keeper;

@@ -187,7 +187,7 @@ void borrowed_submit(struct source *source, struct channel *channel)
         borrowed->channel = channel_retain(channel);
         borrowed->spec = channel_spec(channel);
         if (borrowed->spec->wait_ms)
-            borrowed->deadline_ms = now_ms() + borrowed->spec->wait_ms + 1;
+            borrowed->deadline_ms = borrowed->spec->wait_from_ms + borrowed->spec->wait_ms + 1;
         list_append(&borrower->inbox, &borrowed->node);
         task_wake(&borrower->task);
     }
@@ -238,9 +238,6 @@ void borrowed_offer(struct borrowed *borrowed)
     spec.connection_id &= (UINT64_C(1) << ID_BITS) - 1;
     if (!spec.max_sessions)
         spec.max_sessions = client_max_sessions(borrower->client);
-    uint64_t now = now_ms();
-    if (borrowed->deadline_ms)
-        spec.wait_ms = (uint32_t)(MAX(borrowed->deadline_ms, now + 2) - now - 1);
     struct codec codec = {.out.secret = true};
     code_u32(&codec, &(uint32_t){known_route_id(borrower, borrowed->known)});
     code_spec(&codec, &spec);

@@ -133,6 +133,7 @@ void code_spec(struct codec *codec, struct channel_spec *spec)
     code_bool(codec, &spec->interactive);
     code_bool(codec, &spec->bulk);
     code_u32(codec, &spec->wait_ms);
+    code_u64(codec, &spec->wait_from_ms);
     code_u32(codec, &spec->max_sessions);
     code_u32(codec, &spec->max_connections);
     code_u64(codec, &spec->connection_id);

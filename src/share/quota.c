@@ -7,6 +7,8 @@
 #include <search.h>
 #include <stdlib.h>
 
+enum { LEAST_PATIENCE_MS = 200 };
+
 static int compare(const void *a, const void *b)
 {
     const struct quota *left = a, *right = b;
@@ -53,7 +55,7 @@ static void admit(struct borrowed *borrowed)
     uint64_t now = now_ms(), by_ms = now + POOL_PATIENCE_MS;
     /* Half of a short deadline is kept for doing without the pool. */
     if (borrowed->deadline_ms)
-        by_ms = MIN(by_ms, now + MAX(borrowed->spec->wait_ms / 2, 1));
+        by_ms = MIN(by_ms, now + MAX(borrowed->spec->wait_ms / 2, LEAST_PATIENCE_MS));
     if (!borrower->answer_by_ms || by_ms < borrower->answer_by_ms)
         borrower->answer_by_ms = by_ms;
 }

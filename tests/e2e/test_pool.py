@@ -40,9 +40,8 @@ def test_no_pool_and_tunnels_keep_their_own_connection(lab, hawser, sshd):
     hawser("exec", sshd.alias, "true", env={"HAWSER_NO_POOL": "1"}, code=0)
     assert not lab.pools() and not list(lab.runtime.iterdir())
     hawser("exec", sshd.alias, "true", code=0)
-    tunnel = hawser.start("tunnel", "-W", f"127.0.0.1:{sshd.port}", sshd.alias,
-                          stdin=subprocess.PIPE)
-    tunnel.expect("SSH-2.0")
+    tunnel = hawser.start("tunnel", "-D", lab.free_port(), sshd.alias)
+    wait_for(lambda: sshd.logins == 4, "the tunnel's own login")
     hawser("stop", "--force", code=0)
     assert sshd.logins == 4 and tunnel.code is None
 
@@ -68,8 +67,9 @@ def test_stalled_streams_hold_up_nothing_and_stay_bounded(hawser, sshd):
     wait_for(lambda: not is_running(remote), "the command to end")
 
 
-@pytest.mark.parametrize("options", [[], ["--timeout", "600"]], ids=["plain", "timeout"])
-def test_death_of_the_caller_stops_its_command(hawser, sshd, options):
+@pytest.mark.parametrize("options", [[], ["--timeout", "600"]], ids=["signal", "will"])
+def test_death_of_the_caller_stops_its_command(lab, hawser, options):
+    sshd = lab.openssh(unprivileged=not options)
     run = hawser.start("exec", *options, sshd.alias, f"trap '' TERM; echo up; {gated('a')}")
     run.expect("up")
     remote = await_start(sshd, "a")
@@ -187,7 +187,7 @@ def test_prompt_is_on_the_callers_terminal_and_is_asked_once(lab, hawser, sshd):
 
 def test_jump_host_and_proxy_command_outlive_their_first_caller(lab, hawser, sshd):
     target = lab.openssh()
-    proxy = f"{hawser.path} tunnel -W %h:%p {sshd.alias}"
+    proxy = f"{hawser.path} tunnel --no-pool -W %h:%p {sshd.alias}"
     for host in lab.alias(target, ProxyJump=sshd.alias), lab.alias(target, ProxyCommand=proxy):
         for _ in range(2):
             assert hawser("exec", host, "echo there", code=0).out == "there\n"

@@ -49,7 +49,8 @@ def test_forced_stop_ends_a_frozen_pool(hawser, sshd):
     assert warm(hawser, sshd) != pid
 
 
-def test_pool_that_freezes_under_running_work(lab, hawser, sshd):
+def test_pool_that_freezes_under_running_work(lab, hawser):
+    sshd = lab.openssh(unprivileged=True)
     borrower = Borrower(lab, sshd.alias, silence_ms=1000)
     borrower.submit(gated("a"))
     timed = hawser.start("exec", "--json", "--timeout", "600", sshd.alias, gated("b"))

@@ -251,6 +251,12 @@ def test_a_missing_factor_is_named(lab, hawser):
     assert "is not enough" in message and "(password)" in message
 
 
+def test_a_method_that_only_ssh_has(lab, hawser):
+    sshd = lab.openssh("PubkeyAuthentication no", "HostbasedAuthentication yes")
+    error = failure(hawser, sshd.alias)
+    assert error["code"] == "unsupported" and "hostbased" in error["message"]
+
+
 def test_preferred_authentications(lab, hawser):
     sshd = lab.openssh(password="pw")
     Askpass(lab, "pw")

@@ -50,6 +50,7 @@ def names(lab):
     return lab.work / "hosts"
 
 
+@pytest.mark.no_pool
 def test_every_address_is_tried_and_a_silent_one_is_overtaken(lab, hawser, sshd, names):
     names.write_text("".join(f"{address} many.test\n"
                              for address in ("127.0.0.2", "::1", "127.0.0.3", "127.0.0.1")))

@@ -215,13 +215,16 @@ static bool fail_refused(struct auth *auth)
     }
     bool keys = flags & SSH_AUTH_METHOD_PUBLICKEY;
     bool secrets = flags & (SSH_AUTH_METHOD_PASSWORD | SSH_AUTH_METHOD_INTERACTIVE);
-    return attempt_fail(auth->attempt, HAWSER_E_AUTH, "Permission denied (%s) for user %s: %s; %s",
+    bool typed = auth->password_tries || auth->challenge_tries;
+    if (!keys && !secrets && !typed)
+        return attempt_fail(auth->attempt, HAWSER_E_UNSUPPORTED,
+                            "the server wants a login method that Hawser lacks (%s); use ssh",
+                            *taken ? taken : "of an unknown kind");
+    return attempt_fail(auth->attempt, HAWSER_E_AUTH,
+                        "Permission denied (%s) for user %s: %s; check the user name, and %s",
                         taken, auth->attempt->route->user, findings_of(auth),
-                        auth->password_tries || auth->challenge_tries || (secrets && !keys)
-                            ? "check the user name, and give the secret on a terminal or with "
-                              "--password-file"
-                        : keys ? "check the user name, and name an authorized key with -i"
-                               : "Hawser has none of those methods");
+                        keys && !typed ? "name an authorized key with -i"
+                                       : "give the secret on a terminal or with --password-file");
 }
 
 static bool negotiate(struct auth *auth)

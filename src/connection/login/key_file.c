@@ -87,7 +87,7 @@ hawser_code key_file_read(struct local *local, struct call *call, const char *pa
         return fail_reading(call, path, errno);
     hawser_code code =
         S_ISFIFO(status.st_mode) ? read_pipe(local, call, path, text) : read_path(call, path, text);
-    if (code || !strstr(text->data, "PRIVATE KEY"))
+    if (code || !text->size || !strstr(text->data, "PRIVATE KEY"))
         return code;
     if (S_ISREG(status.st_mode) && status.st_uid == getuid() && (status.st_mode & 077))
         return error_set(&call->error, HAWSER_E_AUTH,

@@ -84,11 +84,11 @@ hawser_code answer_known_types(struct local *local, struct call *call)
         buffer_printf(&call->reply, "%s,", route->pinned_key_types.items[i]);
     if (route->pinned_host_keys.count)
         return HAWSER_OK;
-    struct host_name name = name_of(route);
+    struct host_name name = name_of(route), portless = name_at_port(route->hostname, DEFAULT_PORT);
     struct host_search found = {.name = name.text};
     hawser_code code = search_files(call, &found);
     if (!code && !found.types.size && may_drop_port(route)) {
-        name = name_at_port(route->hostname, DEFAULT_PORT);
+        found.name = portless.text;
         code = search_files(call, &found);
     }
     buffer_add(&call->reply, found.types.data, found.types.size);

@@ -1,5 +1,6 @@
 """Files: one large, many small, one tiny, and the commands that list and remove them."""
 import subprocess
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -115,30 +116,31 @@ def seeded_tree(bed: Bed, way: str, shape: str) -> Plan:
     return tree(bed, way, bed.draw(10, max(most, 20)), shape, bed.draw(100, 16 * KIB))
 
 
+Row = tuple[str, str, tuple[float, str], Callable[..., Plan]]
+ROWS: list[Row] = [
+    ("large-wan", "wan", (3.5, "scp"), partial(one_file, size=256 * MIB, quick_size=96 * MIB)),
+    ("large-local", "local", (2, "scp"), partial(one_file, size=GIB, quick_size=256 * MIB)),
+    ("large-disk", "local", (1, "scp"), partial(one_file, size=GIB, on_disk=True)),
+    ("8-gib", "local", (1, "scp"), partial(one_file, size=8 * GIB, on_disk=True, alone=True)),
+    ("tiny-wan", "wan", (1.3, "scp"), partial(one_file, size=20_000)),
+    ("empty-local", "local", (1, "scp"), partial(one_file, size=0)),
+    ("one-seeded", "seeded", (1, "scp"), seeded_file),
+    ("long-seeded", "seeded", (1, "scp"), long_file),
+    ("small-wan", "wan", (1.25, "rsync"), partial(tree, count=2000)),
+    ("small-local", "local", (1.2, "rsync"), partial(tree, count=10_000)),
+    ("small-disk", "local", (1, "rsync"), partial(tree, count=10_000, on_disk=True)),
+    *((f"{shape}-seeded", "seeded", (1, "rsync"), partial(seeded_tree, shape=shape))
+      for shape in ("flat", "deep", "mixed")),
+    # Compare these two: time and memory grow no faster than the tree.
+    *((f"tree-{count}", "local", (1, "rsync"),
+       partial(tree, count=count, most_bytes=100, alone=True)) for count in (50_000, 500_000)),
+]
+QUICK = {"large-wan", "large-local", "small-wan", "small-local", "tiny-wan"}
+
 for way in "down", "up":
-    for name, link, quick, target, plan in [
-        ("large-wan", "wan", True, (3.5, "scp"),
-         partial(one_file, size=256 * MIB, quick_size=96 * MIB)),
-        ("large-local", "local", True, (2, "scp"),
-         partial(one_file, size=GIB, quick_size=256 * MIB)),
-        ("large-disk", "local", False, (1, "scp"), partial(one_file, size=GIB, on_disk=True)),
-        ("8-gib", "local", False, (1, "scp"),
-         partial(one_file, size=8 * GIB, on_disk=True, alone=True)),
-        ("tiny-wan", "wan", way == "up", (1.3, "scp"), partial(one_file, size=20_000)),
-        ("empty-local", "local", False, (1, "scp"), partial(one_file, size=0)),
-        ("one-seeded", "seeded", False, (1, "scp"), seeded_file),
-        ("long-seeded", "seeded", False, (1, "scp"), long_file),
-        ("small-wan", "wan", True, (1.25, "rsync"), partial(tree, count=2000)),
-        ("small-local", "local", True, (1.2, "rsync"), partial(tree, count=10_000)),
-        ("small-disk", "local", False, (1, "rsync"), partial(tree, count=10_000, on_disk=True)),
-        *((f"{shape}-seeded", "seeded", False, (1, "rsync"), partial(seeded_tree, shape=shape))
-          for shape in ("flat", "deep", "mixed")),
-        # Compare these two: time and memory grow no faster than the tree.
-        *((f"tree-{count}", "local", False, (1, "rsync"),
-           partial(tree, count=count, most_bytes=100, alone=True)) for count in (50_000, 500_000)),
-    ]:
-        workload(f"files/{name}-{way}", link, quick=quick, target=target, max_memory_mib=64)(
-            partial(plan, way=way))
+    for name, link, target, plan in ROWS:
+        workload(f"files/{name}-{way}", link, quick=name in QUICK, target=target,
+                 max_memory_mib=64)(partial(plan, way=way))
 
 
 @workload("files/update-wan", "wan", target=(1, "rsync"))

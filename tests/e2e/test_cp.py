@@ -11,7 +11,8 @@ from harness import wait_for
 from harness.sftp_servers import faulty_sftp
 from harness.trees import ODD_NAMES, Link, make_tree, read_tree
 
-BEFORE = {"f": "F", "g": "G", "d": {"x": "X", "s": {"y": "Y"}}, "to-f": Link("f"), "to-d": Link("d")}
+BEFORE = {"f": "F", "g": "G", "d": {"x": "X", "s": {"y": "Y"}},
+          "to-f": Link("f"), "to-d": Link("d")}
 TARGETS = {"old": "old", "dir": {"d": {"kept": "K"}}, "to-dir": Link("dir"), "to-old": Link("old")}
 
 
@@ -33,7 +34,8 @@ def test_paths_mean_what_they_mean_to_scp(lab, hawser, sshd, way):
         for program in lab.tool("scp"), lambda *rest: hawser("cp", *rest):
             shutil.rmtree(targets / "t", ignore_errors=True)
             make_tree(targets / "t", TARGETS)
-            seen.append((program(*words, f"{to_host}t/{target}").code == 0, read_tree(targets / "t")))
+            succeeded = program(*words, f"{to_host}t/{target}").code == 0
+            seen.append((succeeded, read_tree(targets / "t")))
         assert seen[1] == seen[0], case
 
 

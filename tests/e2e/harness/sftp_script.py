@@ -233,7 +233,8 @@ class Files:
         os.fsync(opened.descriptor)
 
     def limits(self, nothing, request):
-        return EXTENDED_REPLY, struct.pack(">4Q", *self.fault("limits", (262144, 261120, 261120, 0)))
+        limits = self.fault("limits", (262144, 261120, 261120, 0))
+        return EXTENDED_REPLY, struct.pack(">4Q", *limits)
 
 
 class Session:

@@ -238,7 +238,10 @@ static void deliver(struct operation *operation)
     const struct session_options *options = &session->options;
     /* Read first, so that a status is never told before the start. */
     bool has_status = session->has_status;
-    if (options->on_start && session->started && !session->start_told) {
+    if (options->on_start && !session->start_told) {
+        /* Output can be posted a moment before the start is. */
+        if (!session->started)
+            return;
         session->start_told = true;
         options->on_start(options->user);
     }

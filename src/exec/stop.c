@@ -15,10 +15,9 @@ enum {
 /* Dropbear and TinySSH give a command no group of its own. There $a lists the shell and, once `w`
  * has run, its descendants, which are frozen as they are found so that none forks unseen. */
 static const char family_script[] =
-    "a=\" $g \";w(){ n=1;while [ $n ];do n=;kill -STOP $a;for f in /proc/[0-9]*/stat;do "
-    "read -r l<$f||continue;p=${l%% *};set -- ${l##*) };"
-    "case $a in *\" $p \"*);;*\" $2 \"*)a=\"$a$p \" n=1;;esac;done;done;};"
-    "[ -r /proc/self/stat ]||e=1;";
+    "a=\" $g \";w(){ n=1;while [ $n ];do n= e=1;kill -STOP $a;for l in $(cat /proc/[0-9]*/stat|"
+    "sed -n \"s/^\\([0-9]*\\) .*) . \\([0-9]*\\) .*/\\1:\\2/p\");do e=0;"
+    "case $a in *\" ${l%:*} \"*);;*\" ${l#*:} \"*)a=\"$a${l%:*} \" n=1;;esac;done;done;};";
 
 void stop_update_will(struct channel *channel, const struct group_report *report)
 {
@@ -31,30 +30,41 @@ void stop_update_will(struct channel *channel, const struct group_report *report
     channel_set_will(channel, text);
 }
 
-/* KILL follows the end of its input, so it is sent even if we vanish. It fails if what is left
- * belongs to another user. */
+/* It prints a line once TERM has been sent. KILL follows the end of its input, so it is sent even
+ * if we vanish. It fails if what is left belongs to another user. */
 static void open_rescue(struct stop *stop, struct session *session,
                         const struct channel_facts *facts, const struct group_report *report)
 {
     char text[1024];
     snprintf(text, sizeof text,
-             ON_THAT_MACHINE "exec >/dev/null 2>&1;export LC_ALL=C;g=%u e=0;"
-                             "if kill -0 -$g;then a=-$g;w(){ :;};else %s fi;%sread x;w;"
+             ON_THAT_MACHINE "exec 2>/dev/null;export LC_ALL=C;g=%u e=0;"
+                             "if kill -0 -$g;then a=-$g;w(){ :;};else %s fi;%secho;read x;w;"
                              "case $(kill -KILL $a 2>&1) in *permitted*)e=1;;esac;exit $e'",
              report->machine, report->id, session_has_status(facts) ? "exit 0;" : family_script,
              stop->state == STOP_TERMINATING ? "w;kill -TERM $a;kill -CONT $a;" : "");
     struct channel_spec spec = {
         .kind = CHANNEL_EXEC,
         .text = text,
-        .wait_ms = RESCUE_MS,
         .connection_id = facts->connection_id,
         .rescue = true,
     };
     stop->rescue_tried = true;
+    stop->until_ms = now_ms() + RESCUE_MS;
     stop->rescue = channel_new(&spec, &session->operation.task);
     stop->rescue_awaited = stop->rescue;
     if (stop->rescue)
         source_open(session->source, stop->rescue);
+}
+
+/* Or never will. */
+static bool rescue_has_acted(struct stop *stop, struct session *session,
+                             const struct channel_facts *rescue)
+{
+    struct byte_queue line = {0};
+    bool acted = channel_read(stop->rescue, CHANNEL_OUTPUT, &line, 1) > 0;
+    byte_queue_clear(&line);
+    task_wake_by(&session->operation.task, stop->until_ms);
+    return acted || rescue->state == CHANNEL_CLOSED || now_ms() >= stop->until_ms;
 }
 
 static void allow_time(struct stop *stop, const struct channel_facts *facts, bool hopeless)
@@ -101,7 +111,7 @@ bool stop_advance(struct stop *stop, struct session *session, const struct chann
     if (stop->rescue)
         rescue = channel_facts(stop->rescue);
     if (stop->rescue_awaited) {
-        if (rescue.state == CHANNEL_WAITING && !gone)
+        if (!gone && !rescue_has_acted(stop, session, &rescue))
             return false;
         stop->rescue_awaited = false;
         allow_time(stop, facts, hopeless);

@@ -23,6 +23,11 @@ def assert_gone(server):
     wait_for(lambda: not is_running(pid), "the process to go", 2)
 
 
+def stops(run):
+    return [(each["outcome"], each["stop_confirmed"])
+            for each in sorted(run.json("result"), key=lambda each: each["index"])]
+
+
 def interrupt(hawser, server, *arguments):
     """A cancel takes the same steps as a deadline, but can wait until the command is ready."""
     (server.home / "pid").unlink(missing_ok=True)
@@ -57,6 +62,15 @@ def test_child_that_outlives_the_shell_is_killed(hawser, any_account):
     assert_gone(any_account)
 
 
+@pytest.mark.parametrize("shell", ["zsh", "fish", "tcsh"])
+def test_kill_works_under_any_login_shell(lab, hawser, shell):
+    server = lab.tinysshd(shell=shell)
+    result = interrupt(hawser, server, "--timeout", "60", server.alias,
+                       "sh -c 'echo $$ >pid; exec sleep 60'; true")
+    assert result["stop_confirmed"]
+    assert_gone(server)
+
+
 def test_interrupt_without_a_deadline_tells_the_truth(hawser, any_account):
     result = interrupt(hawser, any_account, any_account.alias,
                        "sh -c 'echo $$ >pid; exec sleep 60'; true")
@@ -88,8 +102,7 @@ def test_no_slot_leaks(lab, hawser):
     server = lab.openssh("MaxSessions 1")
     run = hawser("exec", "--json", "--timeout", "0.5", "--batch", "-", server.alias,
                  input=f"{STUBBORN}\nsleep 60\necho next\n", code=1)
-    assert [(each["outcome"], each["stop_confirmed"]) for each in run.json("result")] == [
-        ("timed_out", True), ("timed_out", True), ("exited", None)]
+    assert stops(run) == [("timed_out", True), ("timed_out", True), ("exited", None)]
     assert_gone(server)
 
 
@@ -107,8 +120,7 @@ def test_connection_full_of_stuck_slots_is_replaced(lab, hawser):
     server = lab.scripted(process_factory=deaf)
     run = hawser("exec", "--json", "--max-sessions", "1", "--timeout", "0.5", "--batch", "-",
                  server.alias, input="hang\nnext\n", code=1)
-    assert [(each["outcome"], each["stop_confirmed"]) for each in run.json("result")] == [
-        ("timed_out", False), ("exited", None)]
+    assert stops(run) == [("timed_out", False), ("exited", None)]
     assert server.logins == 2
 
 

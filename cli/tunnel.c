@@ -233,6 +233,7 @@ static const struct option_spec options[] = {
     {'W', NULL, "HOST:PORT", "one stream, on standard input and output",
      .text = &given.stream_address},
     {'g', NULL, NULL, "listen on all addresses, not just loopback", .flag = &given.gateway},
+    {'N', NULL, NULL, "accepted, as in ssh; no command is ever run"},
     {0, "hold", "SECONDS", "how long new flows wait in an outage; default 30",
      .duration_ms = &given.hold_ms},
     {0, "no-redial", NULL, "end when the connection is lost", .flag = &given.no_redial},

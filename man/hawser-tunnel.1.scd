@@ -44,6 +44,9 @@ See *hawser*(1) for the common options.
 *-g*
 	Have *-L* and *-D* listen on all addresses by default.
 
+*-N*
+	Accepted, as in *ssh*(1). No command is ever run.
+
 *--hold* _SECONDS_
 	How long a new flow may wait to be connected. The default is 30.
 

@@ -323,7 +323,7 @@ def test_a_reader_pauses_for_30_s_beside_a_download_and_a_terminal(lab, sshd, ha
 
 def test_text_reports(lab, sshd, hawser):
     service = lab.serve(echo)
-    program = hawser.start("tunnel", "--status", 0.05, *rule_for("L", service), sshd.alias)
+    program = hawser.start("tunnel", "-N", "--status", 0.05, *rule_for("L", service), sshd.alias)
     port = program.expect(rf"localhost:(\d+) -> 127.0.0.1:\d+ via {sshd.alias} is up", "err")[1]
     with connect(int(port)) as sock:
         assert echoes(sock)

@@ -83,6 +83,13 @@ def test_nothing_outlives_a_lab():
     assert not lab.folder.exists()
 
 
+def test_the_pool_ends_with_its_lab():
+    with Lab(pooled=True) as lab:
+        lab.program("hawser")("exec", lab.openssh().alias, "true", code=0)
+        [pool] = wait_for(lambda: len(pools := lab.pools()) == 1 and pools)
+    assert not is_running(pool)
+
+
 def test_a_sanitizer_report_fails_the_test():
     with pytest.raises(AssertionError, match="heap-use-after-free"), Lab() as lab:
         lab.tool("sh")("-c", 'path=${ASAN_OPTIONS#*=}; echo heap-use-after-free >"${path%%:*}.1"')

@@ -10,9 +10,10 @@
 
 static struct passwd *rehome(struct passwd *entry)
 {
+    static char nowhere[] = "/nonexistent"; /* for the pool, which inherits few variables */
     char *home = getenv("TEST_HOME");
-    if (entry && home && entry->pw_uid == getuid())
-        entry->pw_dir = home;
+    if (entry && entry->pw_uid == getuid())
+        entry->pw_dir = home ? home : nowhere;
     return entry;
 }
 

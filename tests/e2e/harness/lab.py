@@ -147,7 +147,8 @@ class Lab:
 
     def processes(self):
         """The ids of the running clients and all that they started, the pool too."""
-        return processes_with(f"TEST_HOME={self.home}")
+        # It names this lab's folder, and is among the few variables that the pool inherits.
+        return processes_with(f"ASAN_OPTIONS={self.env['ASAN_OPTIONS']}")
 
     def pools(self):
         """The ids of the running processes of this build's `hawser`."""

@@ -19,9 +19,11 @@ struct progress {
     hawser_terminal *terminal;
     hawser_flow *flow;
     bool uses_terminal, uses_keyboard;
-    bool forwarding, began, done;
+    bool forwarding, began, leaving, done;
     struct keyboard keyboard;
 };
+
+static const hawser_error cancelled = {.code = HAWSER_E_CANCELLED, .message = "cancelled"};
 
 bool route_says(const hawser_route *route, const char *keyword, const char *value)
 {
@@ -41,8 +43,14 @@ static void on_done(void *user, const hawser_result *result)
     if (progress->done)
         return;
     progress->done = true;
-    progress->visit->result = *result;
-    progress->visit->result.out = progress->visit->result.err = (hawser_capture){"", 0, 0, true};
+    hawser_result *kept = &progress->visit->result;
+    *kept = *result;
+    kept->out = kept->err = (hawser_capture){"", 0, 0, true};
+    /* The work may see its connection go before it hears that we are the cause. */
+    if (progress->leaving && kept->outcome == HAWSER_UNKNOWN) {
+        kept->outcome = HAWSER_CANCELLED;
+        kept->error = cancelled;
+    }
     local_terminal_restore(result->outcome != HAWSER_EXITED);
     if (progress->forwarding)
         hawser_tunnel_drain(progress->tunnel);
@@ -190,7 +198,7 @@ static void begin(void *user)
 {
     struct progress *progress = user;
     const struct visit *visit = progress->visit;
-    if (progress->began)
+    if (progress->leaving)
         return;
     progress->began = true;
     hawser_terminal_options options;
@@ -327,9 +335,9 @@ void visit_run(struct visit *visit)
     follow(progress);
     if (progress->target.connection)
         hawser_connection_release(progress->target.connection);
-    progress->began = true; /* too late for it now */
+    progress->leaving = true;
     session_stop(visit->session);
-    fail(progress, &(hawser_error){.code = HAWSER_E_CANCELLED, .message = "cancelled"});
+    fail(progress, &cancelled);
     hawser_exec_release(progress->exec);
     hawser_terminal_release(progress->terminal);
     hawser_flow_release(progress->flow);

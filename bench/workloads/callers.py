@@ -3,24 +3,34 @@ from functools import partial
 
 from ..workload import MASTER, SHARED, Bed, Plan, ours, peer, tuned, workload
 
-WARM = "hawser-ssh bed true"
 GIT = "git -c user.name=bench -c user.email=bench@example.com -c ssh.variant=ssh"
 
 
-@workload("callers/git-fetch-local")
-@workload("callers/git-fetch-wan", "wan", quick=True, target=(1, "ControlMaster"))
-def git_fetch(bed: Bed) -> Plan:
+def git_fetch(bed: Bed, repeated: bool) -> Plan:
+    """The connection is there, and last served git or else another command. That matters, since
+    the session that is opened ahead is given the last call's variables, such as GIT_PROTOCOL."""
     for number in range(20):
         bed.file(f"origin/file{number}", bed.draw(1_000, 20_000))
     fetch = f"{GIT} -C copy fetch -q bed:{bed.memory}/origin main"
-    return Plan("git fetch of 20 files", [
-        ours("hawser-ssh", f"GIT_SSH_COMMAND=hawser-ssh {fetch}", setup=WARM),
-        tuned("ControlMaster", f'GIT_SSH_COMMAND="ssh {SHARED}" {fetch}', setup=MASTER,
-              openssh=True),
+
+    def before(ssh: str) -> str:
+        listing = f'GIT_SSH_COMMAND="{ssh}" {GIT} ls-remote bed:{bed.memory}/origin'
+        return f"{listing if repeated else ssh + ' bed true'} >/dev/null; sleep 0.3"
+
+    return Plan(f"git fetch of 20 files, after {'git' if repeated else 'other work'}", [
+        ours("hawser-ssh", f"GIT_SSH_COMMAND=hawser-ssh {fetch}", setup=before("hawser-ssh")),
+        tuned("ControlMaster", f'GIT_SSH_COMMAND="ssh {SHARED}" {fetch}',
+              setup=f"{MASTER}; {before(f'ssh {SHARED}')}", openssh=True),
         *([] if bed.quick else [peer("ssh", fetch)]),
     ], reset=f"""test -d origin/.git || {{ git init -q -b main origin && git -C origin add . &&
                  {GIT} -C origin commit -q -m files; }}; rm -rf copy; git init -q -b main copy""",
         check="git -C copy show FETCH_HEAD:file19 | cmp - origin/file19")
+
+
+for link in "wan", "local":
+    for name, again in ("git-fetch", True), ("git-first-fetch", False):
+        workload(f"callers/{name}-{link}", link, quick=again and link == "wan",
+                 target=(1, "ControlMaster"))(partial(git_fetch, repeated=again))
 
 
 def playbook(bed: Bed, pipelining: bool) -> Plan:

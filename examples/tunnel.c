@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-extern char **environ;
+extern char **environ; /* NOLINT(readability-redundant-declaration): POSIX puts it in no header */
 
 static void note_port(void *port, const hawser_rule_info *info)
 {

@@ -36,8 +36,8 @@ folder = "$$(realpath -ms -- '$(subst ','\'',$(if $(filter ~/%,$(firstword $(1))
 export HAWSER_BUILD := $(if $(filter /%,$(BUILD)),,$(CURDIR)/)$(BUILD)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all configure configure-tests demo test test-slow faults soak target unit e2e fuzz bench bench-quick \
-        lint format installable install uninstall deb clean
+.PHONY: all configure configure-tests demo test test-slow faults soak target unit e2e fuzz \
+        bench bench-quick lint format installable install uninstall deb clean
 
 all: setup-build configure
 	@$(NINJA) commands

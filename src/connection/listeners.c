@@ -6,8 +6,9 @@
 #include <uv.h>
 
 /* libssh reads the port that the server chose from whatever packet came last, which on a busy
- * connection is another. So we choose, from Linux's range of ephemeral ports. */
-enum { FIRST_FREE_PORT = 32768, FREE_PORTS = 28232, MAX_BIND_ATTEMPTS = 6 };
+ * connection is another. So we choose, below the ephemeral ports: if an outgoing IPv4 socket
+ * held ours, sshd would bind IPv6 alone and still say yes. */
+enum { FIRST_FREE_PORT = 20000, FREE_PORTS = 10000, MAX_BIND_ATTEMPTS = 6 };
 
 void global_probe(struct connection *connection)
 {

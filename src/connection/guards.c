@@ -90,6 +90,16 @@ static void check_pace(struct connection *connection)
         trip(connection, HAWSER_GUARD_HANDSHAKE_RATE);
 }
 
+/* We stop watching for input once replies pile up, but libssh reads whenever it tries to write. */
+static void check_backlog(struct connection *connection)
+{
+    const hawser_client_options *options = connection->options;
+    if (!connection->lost && send_backlog_bytes(connection) >
+                                 options->high_water_bytes + options->quantum_bytes + 2 * MIB)
+        connection_lose_because(connection, HAWSER_E_PROTOCOL,
+                                "the server keeps sending requests, and does not read the replies");
+}
+
 void guards_count_strays(struct connection *connection)
 {
     struct guards *guards = &connection->guards;
@@ -98,6 +108,7 @@ void guards_count_strays(struct connection *connection)
     check_pace(connection);
     if (!strays || (!sorted && strays < MAX_UNSORTED_PACKETS))
         return;
+    check_backlog(connection);
     age_credit(connection);
     guards->strays_counted += strays;
     strays = spend(&guards->credit, spend(&guards->old_credit, strays));

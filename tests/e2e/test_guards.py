@@ -145,8 +145,8 @@ def test_a_server_that_never_reads_cannot_pile_up_replies(lab, hawser):
     server = lab.scripted(process_factory=run)
     result = result_of(hawser, "--guard", "channel-opens=0", "--guard", "idle-packets=0", "-o",
                        "ServerAliveInterval=1", "-o", "ServerAliveCountMax=1", server.alias, "x",
-                       timeout=100)
-    assert result["error"]["code"] == "connection_lost"
+                       timeout=60)
+    assert result["error"]["code"] in ("protocol", "connection_lost")
 
 
 @pytest.mark.parametrize("kind", ["banner", "ignore", "debug"])

@@ -17,9 +17,18 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* A preloaded library is how torsocks and its kind redirect a program. */
-const char *const address_variables[] = {"LD_PRELOAD", "HOSTALIASES", "LOCALDOMAIN", "RES_OPTIONS",
-                                         NULL};
+bool address_covers(const char *variable)
+{
+    /* The last three configure libraries that are preloaded to redirect a program. */
+    static const char *const prefixes[] = {"LD_PRELOAD=",  "HOSTALIASES=", "LOCALDOMAIN=",
+                                           "RES_OPTIONS=", "TORSOCKS_",    "PROXYCHAINS_",
+                                           "NSS_WRAPPER_"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (strncmp(variable, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    }
+    return false;
+}
 
 /* FNV-1a. It only keeps one user's own pools apart, and starting libcrypto would be felt. */
 static uint64_t mix(uint64_t hash, const void *bytes, size_t size)
@@ -31,7 +40,7 @@ static uint64_t mix(uint64_t hash, const void *bytes, size_t size)
 
 static uint64_t mix_text(uint64_t hash, const char *text)
 {
-    return mix(hash, text ? text : "", text ? strlen(text) + 1 : 1);
+    return mix(hash, text, strlen(text) + 1);
 }
 
 static uint64_t identity(void)
@@ -43,9 +52,10 @@ static uint64_t identity(void)
         uint64_t id = linux_namespace(namespaces[i]);
         hash = mix(hash, &id, sizeof id);
     }
-    for (const char *const *name = address_variables; *name; name++)
-        hash = mix_text(hash, getenv(*name));
-    return hash;
+    uint64_t sum = hash; /* whatever their order */
+    for (char **variable = environ; variable && *variable; variable++)
+        sum += address_covers(*variable) ? mix_text(hash, *variable) : 0;
+    return sum;
 }
 
 static bool is_private(const struct stat *status)

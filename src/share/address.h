@@ -19,9 +19,9 @@ struct address {
     bool named; /* the folder is the very one that the user gave */
 };
 
-/* Variables that change where a dial lands. A pool gets them from its first caller, and serves
- * only those who agree. Ends with NULL. */
-extern const char *const address_variables[];
+/* Whether a NAME=VALUE changes where a dial lands. A pool gets those from its first caller, and
+ * serves only callers who agree. */
+bool address_covers(const char *variable);
 
 /* Reads the environment, and makes nothing. */
 MUST_CHECK hawser_code address_find(struct address *address, hawser_error *error);

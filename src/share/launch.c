@@ -29,17 +29,14 @@ static bool add_variable(struct strings *environment, const char *name, const ch
     return strings_take(environment, buffer_take(&line));
 }
 
-static bool pass_on(struct strings *environment, const char *const *names)
-{
-    while (*names && add_variable(environment, *names, getenv(*names)))
-        names++;
-    return !*names;
-}
-
 bool launch_environment(const struct address *address, struct strings *environment)
 {
-    return add_variable(environment, ADDRESS_VARIABLE, address->folder) &&
-           pass_on(environment, address_variables) && pass_on(environment, runtime_variables);
+    bool whole = add_variable(environment, ADDRESS_VARIABLE, address->folder);
+    for (const char *const *name = runtime_variables; whole && *name; name++)
+        whole = add_variable(environment, *name, getenv(*name));
+    for (char **variable = environ; whole && variable && *variable; variable++)
+        whole = !address_covers(*variable) || strings_add(environment, *variable);
+    return whole;
 }
 
 /* Returns an errno. The program itself closes any other descriptor, before all else. */

@@ -227,6 +227,15 @@ def test_another_namespace_gets_another_pool(lab, hawser, sshd):
     assert cut_off.json()[0]["error"]["code"] == "connect"
 
 
+def test_callers_that_resolve_a_name_differently_share_nothing(lab, hawser, sshd):
+    host = lab.alias(sshd, HostName="moving.test", HostKeyAlias=f"[127.0.0.1]:{sshd.port}")
+    lab.env["LD_PRELOAD"] += " libnss_wrapper.so"
+    for address, code in ("127.0.0.1", 0), ("127.0.0.2", 255):
+        (lab.work / address).write_text(f"{address} moving.test\n")
+        hawser("exec", host, "true", code=code, env={"NSS_WRAPPER_HOSTS": lab.work / address,
+                                                     "NSS_WRAPPER_DISABLE_DEEPBIND": "1"})
+
+
 def test_status_without_a_pool_starts_none(lab, hawser):
     assert hawser("status", code=0).out == "No pool is running.\n"
     assert not pool_of(hawser)["running"]

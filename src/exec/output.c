@@ -165,8 +165,8 @@ hawser_capture output_capture(struct output *output)
         .bytes = kept->data ? kept->data : "",
         .size = kept->size,
         .dropped_bytes = output->dropped_bytes,
-        .is_text =
-            decoded || !kept->data || !kept->size || (!output->decoder.open && is_utf8(kept->data, kept->size)),
+        .is_text = decoded || !kept->data || !kept->size ||
+                   (!output->decoder.open && is_utf8(kept->data, kept->size)),
     };
 }
 

@@ -90,7 +90,8 @@ def test_process_out_of_reach_is_not_called_stopped(hawser, sshd):
 
 def test_kill_goes_only_to_the_machine_that_ran_it(lab, hawser):
     """As behind a load balancer, each session seems to reach another address."""
-    server = lab.openssh('ForceCommand SSH_CONNECTION="a 1 $$ 22" exec sh -c "$SSH_ORIGINAL_COMMAND"')
+    server = lab.openssh(
+        'ForceCommand SSH_CONNECTION="a 1 $$ 22" exec sh -c "$SSH_ORIGINAL_COMMAND"')
     (server.home / "stubborn").write_text(STUBBORN)
     result = interrupt(hawser, server, "--timeout", "60", "--cwd", ".", server.alias,
                        "sh stubborn | cat")

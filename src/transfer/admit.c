@@ -9,6 +9,9 @@ enum {
     /* For each channel, if the server names no limit, and at most. */
     MODEST_FILES = 64,
     MOST_FILES = 768,
+    /* Of round trip, for each file in flight. More only queue in sshd, which is slow to shift a
+     * long queue. */
+    FILE_US = 40,
     LEAST_BYTES_AHEAD = 16 * MIB,
     STARTS_PER_RUN = 256,
 };
@@ -95,7 +98,8 @@ bool admit_is_tight(const hawser_transfer *transfer)
 
 static unsigned files_for(const hawser_transfer *transfer, const struct site *site)
 {
-    unsigned each = site->server.max_handles ? MOST_FILES : MODEST_FILES;
+    unsigned useful = CLAMP(site->round_trip_us / FILE_US, 2 * MODEST_FILES, MOST_FILES);
+    unsigned each = site->server.max_handles ? useful : MODEST_FILES;
     if (transfer->from == transfer->to)
         each /= 2;
     return site->source ? each * site_count(site, CONDUIT_READY) : UINT_MAX;

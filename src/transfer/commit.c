@@ -57,7 +57,7 @@ static void removed(struct copy *copy)
     copy->restarts++;
     if (copy->goes_direct)
         copy->method = WRITE_NEW;
-    prepare_attempt(copy);
+    attempt_begin(copy);
 }
 
 static void remove_written(struct copy *copy)
@@ -286,7 +286,7 @@ static void attrs_set(struct copy *copy)
         discard(copy);
     else if (copy->method != WRITE_TEMPORARY)
         finish(copy);
-    else if (prepare_keeps_old(copy) && (attempt->owner_refused || attempt->attrs_code))
+    else if (attempt_keeps_old(copy) && (attempt->owner_refused || attempt->attrs_code))
         call_on_target(copy, FS_LSTAT, copy->temporary, NULL, owner_compared);
     else
         rename_temporary(copy);

@@ -58,6 +58,12 @@ void copy_judge_no_memory(struct copy *copy)
     copy_judge(copy, COPY_FAILED, &copy->transfer->stop);
 }
 
+void copy_fail_for_memory(struct copy *copy)
+{
+    copy_judge_no_memory(copy);
+    commit_begin(copy);
+}
+
 void copy_suggest_inplace(const struct copy *copy, hawser_error *error)
 {
     hawser_error cause = *error;
@@ -154,12 +160,12 @@ void copy_end(struct copy *copy, hawser_item_outcome outcome)
         outcome == HAWSER_ITEM_COPIED || failed ? copy->attempt.done_bytes : copy->found_bytes;
     count_found(copy, outcome == HAWSER_ITEM_SKIPPED ? 0 : bytes);
     tally_item(transfer, &(hawser_transfer_item){.kind = kind_of(copy),
-                                                  .outcome = outcome,
-                                                  .source = copy->source,
-                                                  .target = copy->target,
-                                                  .bytes = bytes,
-                                                  .resumed_bytes = copy->attempt.resumed_bytes,
-                                                  .error = failed ? &copy->error : NULL});
+                                                 .outcome = outcome,
+                                                 .source = copy->source,
+                                                 .target = copy->target,
+                                                 .bytes = bytes,
+                                                 .resumed_bytes = copy->attempt.resumed_bytes,
+                                                 .error = failed ? &copy->error : NULL});
     copy_abandon(copy);
     item_end(transfer, item);
 }

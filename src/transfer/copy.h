@@ -1,12 +1,13 @@
 /* The copy of one file or link, shared by its stages:
  *
  *     prepare.c   examines the source and the target, and picks how to write
+ *     attempt.c   claims the resume record, and clears the way for the temporary
  *     move.c      reads and writes pieces, through the open files of grip.c
  *     seal.c      checks that the source stood still, sets attributes and closes
  *     commit.c    renames the temporary, or cleans up and perhaps starts again
  *
- * The first and the last are chains of steps, each run when its calls have completed. The middle
- * two look at the state whenever the copy is woken. Callbacks only record and wake. */
+ * Most are chains of steps, each run when its calls have completed. Moving and sealing
+ * look at the state whenever the copy is woken. Callbacks only record and wake. */
 #ifndef TRANSFER_COPY_H
 #define TRANSFER_COPY_H
 
@@ -147,6 +148,8 @@ void copy_call(struct copy *copy, struct site *site, struct fs_call call,
 /* The first verdict stands. Where the copy cannot start again, it fails with `error` instead. */
 void copy_judge(struct copy *copy, enum verdict verdict, const hawser_error *error);
 void copy_judge_no_memory(struct copy *copy);
+/* The same, for a step that has nothing open. */
+void copy_fail_for_memory(struct copy *copy);
 /* Replaces the source's attributes, and the counts that follow from them. */
 void copy_set_source(struct copy *copy, const struct attrs *attrs);
 void copy_count_unread(struct copy *copy);
@@ -160,9 +163,12 @@ void copy_suggest_inplace(const struct copy *copy, hawser_error *error);
 
 /* prepare.c */
 void prepare_source(struct copy *copy);
-void prepare_attempt(struct copy *copy);
+void prepare_target(struct copy *copy);
+
+/* attempt.c */
+void attempt_begin(struct copy *copy);
 /* The old target is a file whose mode and owner are to be kept. */
-bool prepare_keeps_old(const struct copy *copy);
+bool attempt_keeps_old(const struct copy *copy);
 
 /* grip.c */
 /* Opens another grip if a conduit is ready. One on a local file is usable at once. */

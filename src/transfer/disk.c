@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { ENTRIES_AT_ONCE = 256, RUNS_AT_ONCE = 16 };
@@ -122,6 +123,9 @@ int disk_execute(struct fs_call *call)
         return examine(call);
     case FS_READLINK:
         return read_link(call);
+    case FS_REALPATH:
+        call->text = realpath(call->path, NULL);
+        return call->text ? 0 : errno;
     case FS_SETSTAT:
         return set_attrs_by_path(call);
     case FS_MKDIR:

@@ -18,7 +18,8 @@ struct folder {
     struct node active;
     void (*step)(struct folder *folder); /* due at the next advance */
     struct fs_call call;
-    hawser_error *refusal; /* why it could not be made */
+    char *real_source, *holder; /* to tell whether the target, or what will hold it, is inside */
+    hawser_error *refusal;      /* why it could not be made */
 
     struct fs_listing listing;
     struct conduit *conduit; /* while a listing runs */
@@ -31,6 +32,17 @@ struct folder {
     size_t seen_sorted;
 };
 
+/* folder.c */
+/* NULL, or with a NULL path, for lack of memory. */
+struct folder *folder_new(hawser_transfer *transfer, struct item *item);
+/* Leads to walk_enter or walk_retire. */
+void folder_prepare(struct folder *folder);
+void folder_report(struct folder *folder, hawser_item_outcome outcome, const hawser_error *error);
 void folder_release(struct folder *folder);
+
+/* walk.c */
+void walk_enter(struct folder *folder);
+/* It has been listed, or will not be. Reports `error`, unless that is NULL. */
+void walk_retire(struct folder *folder, const hawser_error *error);
 
 #endif

@@ -10,6 +10,7 @@ const char *fs_call_verb(const struct fs_call *call)
         [FS_STAT] = "examine",
         [FS_LSTAT] = "examine",
         [FS_READLINK] = "read the link",
+        [FS_REALPATH] = "resolve",
         [FS_SETSTAT] = "set the attributes of",
         [FS_MKDIR] = "make the folder",
         [FS_REMOVE] = "remove",

@@ -21,6 +21,17 @@ static inline uint32_t attrs_type(const struct attrs *attrs)
     return attrs->mode & S_IFMT;
 }
 
+static inline bool attrs_is_link(const struct attrs *attrs)
+{
+    return attrs_type(attrs) == S_IFLNK;
+}
+
+static inline bool attrs_is_special(const struct attrs *attrs)
+{
+    uint32_t type = attrs_type(attrs);
+    return type && type != S_IFREG && type != S_IFDIR && type != S_IFLNK;
+}
+
 /* How much there is to copy, as far as the attributes tell. */
 static inline uint64_t attrs_file_bytes(const struct attrs *attrs)
 {
@@ -33,6 +44,7 @@ enum fs_op {
     FS_STAT,
     FS_LSTAT,
     FS_READLINK,
+    FS_REALPATH,
     FS_SETSTAT,
     FS_MKDIR,
     FS_REMOVE,
@@ -77,13 +89,13 @@ struct fs_call {
     size_t size;            /* to read, which may bring less */
     struct attrs attrs;     /* to set, to create with, or found */
     struct byte_queue data; /* to write, or read */
-    char *text;             /* of a link that was read; the owner frees it */
+    char *text;             /* of a link or a real path; the owner frees it */
     void (*work)(struct fs_call *call);
     void (*done)(struct fs_call *call, const hawser_error *error);
     void *owner;
     int errno_value; /* of a call on this machine */
-    bool end;  /* a read met the end */
-    bool lost; /* the channel went first, so the call may or may not have acted */
+    bool end;        /* a read met the end */
+    bool lost;       /* the channel went first, so the call may or may not have acted */
 
     /* Private. */
     struct list *repeat; /* where it goes, in place of completing, if it is lost */

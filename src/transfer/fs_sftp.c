@@ -38,6 +38,7 @@ static bool take_result(struct fs_call *call, struct sftp_reply *reply)
         call->attrs = attrs_from_wire(&reply->attrs);
         return true;
     case FS_READLINK:
+    case FS_REALPATH:
         call->text = strdup(reply->path);
         return call->text;
     case FS_OPEN:
@@ -119,6 +120,8 @@ static void remote_submit(struct fs *fs, struct fs_call *call)
         sftp_lstat(session, request, call->path);
     else if (call->op == FS_READLINK)
         sftp_readlink(session, request, call->path);
+    else if (call->op == FS_REALPATH)
+        sftp_realpath(session, request, call->path);
     else if (call->op == FS_SETSTAT)
         sftp_setstat(session, request, call->path, &attrs);
     else if (call->op == FS_MKDIR)

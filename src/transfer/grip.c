@@ -160,6 +160,12 @@ void grip_check(struct grip *grip)
     grip_submit(grip, &grip->check);
 }
 
+static bool has_long_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return strlen(slash ? slash + 1 : path) > NAME_MAX;
+}
+
 static void create_failed(struct copy *copy, const hawser_error *error)
 {
     const struct old *old = &copy->item->old;
@@ -176,7 +182,8 @@ static void create_failed(struct copy *copy, const hawser_error *error)
     } else {
         if (denied && copy->method == WRITE_TEMPORARY && old->state == OLD_PRESENT)
             copy_suggest_inplace(copy, &told);
-        else if (denied && copy->method == WRITE_NEW && old->state == OLD_HIDDEN)
+        else if (denied && copy->method == WRITE_NEW && old->state == OLD_HIDDEN &&
+                 !has_long_name(copy->target))
             error_extend(&told, "; if the file exists, --inplace would write straight into it");
         copy_judge(copy, COPY_FAILED, &told);
     }
@@ -277,7 +284,7 @@ static uint32_t create_mode(const struct copy *copy)
 {
     const struct attrs *source = &copy->item->attrs, *old = &copy->item->old.attrs;
     uint32_t mode = source->has & HAWSER_ATTR_MODE ? source->mode & 0777 : 0666;
-    if (prepare_keeps_old(copy) && old->has & HAWSER_ATTR_MODE) {
+    if (attempt_keeps_old(copy) && old->has & HAWSER_ATTR_MODE) {
         uint32_t kept = copy->transfer->options.preserve ? mode : old->mode;
         return (kept & 0707) | (kept & (kept << 3) & 0070) | 0200;
     }

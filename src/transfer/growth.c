@@ -8,7 +8,6 @@ enum {
     MOST_WIDTH = 8,
     FILES_PER_CHANNEL = 512,
     MOST_WIDTH_FOR_FILES = 3,
-    FAR_ROUND_TRIP_US = 2000,
     DEFAULT_CONNECTIONS = 4,
     LEAST_PERIOD_MS = 400,
     PERIOD_ROUND_TRIPS = 8,
@@ -34,9 +33,7 @@ static unsigned width_for(const hawser_transfer *transfer, const struct site *si
     uint64_t bytes = MIN(bytes_left(transfer), rate * site->round_trip_us / 1000000);
     uint64_t for_bytes = options->dry_run ? 0 : howmany(bytes, CHANNEL_WINDOW_BYTES);
     uint64_t files = transfer->admission.waiting.count + transfer->copies.count;
-    uint64_t for_files = site->round_trip_us < FAR_ROUND_TRIP_US
-                             ? 1
-                             : MIN(howmany(files, FILES_PER_CHANNEL), MOST_WIDTH_FOR_FILES);
+    uint64_t for_files = MIN(howmany(files, FILES_PER_CHANNEL), MOST_WIDTH_FOR_FILES);
     return (unsigned)MIN(MAX(for_bytes, for_files), MOST_WIDTH);
 }
 

@@ -1,7 +1,7 @@
 /* The inside of a transfer, shared by its parts. All of it lives on the transfer's worker.
  *
  *     plan.c    turns the sources and the target into the first items
- *     walk.c    makes and lists folders, which gives more items
+ *     walk.c    lists folders, which gives more items; folder.c makes their targets
  *     admit.c   decides when each item may begin
  *     copy.c    copies one file or link
  *     growth.c  adds channels and connections while that helps
@@ -33,6 +33,7 @@ struct item {
     struct attrs attrs;
     struct old old;
     bool matched;    /* a server's listing, and not the caller, chose its name */
+    bool namesake;   /* an earlier source has the same name, and so the same target */
     bool alone;      /* an open was refused, perhaps for the number open: try it by itself */
     bool stale;      /* an earlier try may have left its temporary */
     unsigned others; /* how many were open then */
@@ -48,6 +49,8 @@ struct plan {
     void (*step)(hawser_transfer *transfer);
     unsigned pending;
     struct plan_call *calls;
+    struct plan_name *names; /* a hash table of the sources fed so far, if there are several */
+    size_t name_slots;
     size_t made_bytes; /* of `target`, while its parents are being made */
     bool ready;
 };

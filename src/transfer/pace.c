@@ -60,6 +60,8 @@ void pace_sent(struct pace *pace, size_t bytes, uint64_t now_us)
 void pace_dropped(struct pace *pace, size_t bytes)
 {
     pace->flight_bytes -= bytes;
+    if (pace->limit_bytes_per_s)
+        pace->next_send_us -= bytes * US_PER_S / pace->limit_bytes_per_s;
 }
 
 static uint64_t base_us(const struct pace *pace)

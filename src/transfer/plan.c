@@ -19,6 +19,11 @@ struct plan_source {
     size_t count;
 };
 
+struct plan_name {
+    uint64_t hash;
+    const char *path;
+};
+
 /* What is asked about the target, all in one round trip. */
 enum { ASK_FOLLOWED, ASK_ITSELF, ASK_INSIDE, ASK_COUNT };
 
@@ -91,6 +96,31 @@ static void ask(hawser_transfer *transfer, size_t index, enum fs_op op, char *pa
     site_submit(transfer->to, &asked->call);
 }
 
+/* Notes the name of a source, and returns whether another source had it before. */
+static bool is_namesake(hawser_transfer *transfer, const char *path)
+{
+    struct plan *plan = &transfer->plan;
+    if (!plan->into_folder)
+        return false;
+    if (!plan->names) {
+        plan->name_slots = 2 * named_count(plan);
+        plan->names = calloc(plan->name_slots, sizeof *plan->names);
+    }
+    char *name = plan->names ? path_name(path) : NULL;
+    if (!name) {
+        transfer_stop_for_memory(transfer);
+        return false;
+    }
+    uint64_t hash = text_hash(transfer->token, name);
+    free(name);
+    size_t at = hash % plan->name_slots;
+    while (plan->names[at].path && plan->names[at].hash != hash)
+        at = (at + 1) % plan->name_slots;
+    if (!plan->names[at].path)
+        plan->names[at] = (struct plan_name){hash, path};
+    return strcmp(plan->names[at].path, path) != 0;
+}
+
 static void feed(hawser_transfer *transfer)
 {
     struct plan *plan = &transfer->plan;
@@ -102,10 +132,12 @@ static void feed(hawser_transfer *transfer)
             plan->next_path = 0;
             continue;
         }
-        struct item *item = item_new(transfer, NULL, path_at(source, plan->next_path++));
+        const char *path = path_at(source, plan->next_path++);
+        struct item *item = item_new(transfer, NULL, path);
         if (!item)
             return;
         item->matched = source->matched && plan->into_folder;
+        item->namesake = is_namesake(transfer, path);
         item->old = plan->old;
         transfer->unexamined++;
         admit_add(transfer, item);
@@ -169,6 +201,15 @@ static void refuse_target(hawser_transfer *transfer, const char *why)
     transfer_stop(transfer, &error);
 }
 
+/* A real run would learn of a missing folder when it created a file. */
+static void check_holder(hawser_transfer *transfer)
+{
+    if (transfer->plan.calls[ASK_INSIDE].found.state == OLD_ABSENT)
+        refuse_target(transfer, "no such folder");
+    else
+        feed(transfer);
+}
+
 static void place(hawser_transfer *transfer)
 {
     struct plan *plan = &transfer->plan;
@@ -201,7 +242,12 @@ static void place(hawser_transfer *transfer)
         const struct old *old = &plan->calls[plan->into_folder ? ASK_INSIDE : ASK_ITSELF].found;
         if (!several)
             plan->old = *old;
-        probe_rename(transfer, hidden);
+        if (missing && options->dry_run) {
+            plan->step = check_holder;
+            ask(transfer, ASK_INSIDE, FS_STAT, path_folder(plan->target));
+        } else {
+            probe_rename(transfer, hidden);
+        }
     }
 }
 
@@ -236,10 +282,10 @@ static void on_expanded(void *user, char **paths, size_t count, const hawser_err
         transfer_stop(transfer, error);
     else if (error)
         tally_item(transfer, &(hawser_transfer_item){.kind = HAWSER_ITEM_FOLDER,
-                                                      .outcome = HAWSER_ITEM_FAILED,
-                                                      .source = source->text,
-                                                      .target = transfer->target,
-                                                      .error = error});
+                                                     .outcome = HAWSER_ITEM_FAILED,
+                                                     .source = source->text,
+                                                     .target = transfer->target,
+                                                     .error = error});
 }
 
 /* Returns whether the source's paths are known. */
@@ -330,6 +376,7 @@ void plan_clear(struct plan *plan)
         free(plan->calls[i].path);
     free(plan->sources);
     free(plan->calls);
+    free(plan->names);
     free(plan->target);
     *plan = (struct plan){0};
 }

@@ -69,8 +69,7 @@ static bool decode(const unsigned char *bytes, size_t size, struct record_body *
     unsigned char digest[DIGEST_SHA256_BYTES];
     digest_sha256(bytes, size - reader.left, digest);
     const void *stored = reader_bytes(&reader, sizeof digest);
-    return !reader.failed && 
-           memcmp(stored, digest, sizeof digest) == 0;
+    return !reader.failed && memcmp(stored, digest, sizeof digest) == 0;
 }
 
 bool record_decode(const void *bytes, size_t size, struct record_body *body)

@@ -87,7 +87,7 @@ static struct attrs final_attrs(const struct copy *copy)
                       !(source->mode & 0200) && copy->item->old.state != OLD_PRESENT;
     if (options->preserve && source->has & HAWSER_ATTR_MODE)
         attrs.mode = source->mode & 0777;
-    else if (prepare_keeps_old(copy) && old->has & HAWSER_ATTR_MODE)
+    else if (attempt_keeps_old(copy) && old->has & HAWSER_ATTR_MODE)
         attrs.mode = old->mode & 07777;
     else if (lent_write)
         attrs.mode = copy->attempt.created_mode & 0577;
@@ -109,7 +109,7 @@ static unsigned describe_finish(const struct copy *copy, struct attrs attrs[FINI
     if (copy->method == WRITE_OVER && !attempt->truncated &&
         (old->size_bytes > attempt->end || copy->restarts))
         attrs[FINISH_SIZE] = (struct attrs){.has = HAWSER_ATTR_SIZE, .size_bytes = attempt->end};
-    if (prepare_keeps_old(copy))
+    if (attempt_keeps_old(copy))
         attrs[FINISH_OWNER] =
             (struct attrs){.has = old->has & HAWSER_ATTR_OWNER, .uid = old->uid, .gid = old->gid};
     attrs[FINISH_MODE] = final_attrs(copy);

@@ -135,14 +135,29 @@ def test_copying_a_file_onto_itself_loses_nothing(hawser, sshd, flags):
 
 def test_a_folder_is_not_copied_into_itself(hawser, sshd):
     make_tree(sshd.home, {"a": {"f": b"1"}})
-    assert "into itself" in hawser("cp", "-r", sshd.path("a"), sshd.path("a/b"), code=1).err
+    for target in "a/b", "a", f"{sshd.home}/a/../a/b":
+        assert "into itself" in hawser("cp", "-r", sshd.path("a"), sshd.path(target), code=1).err
     assert read_tree(sshd.home) == {"a": {"f": b"1"}}
 
 
-def test_sources_with_one_target_take_turns(lab, hawser, sshd):
-    make_tree(lab.work, {f"d{n}": {"f": bytes([n]) * 300_000} for n in range(6)})
-    hawser("cp", *(f"d{n}/f" for n in range(6)), sshd.path(), code=0)
-    assert read_tree(sshd.home) == {"f": b"\5" * 300_000}
+def test_one_source_does_not_overwrite_another(lab, hawser, sshd):
+    make_tree(lab.work, {"a": {"f": LARGE}, "b": {"f": b"other"}})
+    said = hawser("cp", "a/f", "a/f", "a/f", "b/f", sshd.path(), code=1).err
+    assert said.count("same name") == 1 and read_tree(sshd.home) == {"f": LARGE}
+
+
+def test_a_dry_run_notices_a_missing_folder(lab, hawser, sshd):
+    make_tree(lab.work, {"f": b"x"})
+    assert "no such folder" in hawser("cp", "-n", "f", sshd.path("no/f"), code=1).err
+
+
+def test_a_read_only_folder_can_be_copied_again(lab, hawser):
+    server = lab.openssh(unprivileged=True)
+    for content in b"first", b"second":
+        make_tree(lab.work / "tree", {"f": content}).chmod(0o555)
+        hawser("cp", "-rp", "tree", server.path(), code=0)
+    assert (server.home / "tree/f").read_bytes() == b"second"
+    assert mode_of(server.home / "tree") == 0o555
 
 
 @both_ways

@@ -120,8 +120,7 @@ static unsigned under_way(const hawser_transfer *transfer)
 /* Opening further ahead would gain nothing, and leave more behind if the run is killed. */
 static bool far_enough_ahead(const hawser_transfer *transfer)
 {
-    size_t conduits = MAX(transfer->from->conduits.count, transfer->to->conduits.count);
-    return transfer->copies.count > conduits &&
+    return transfer->copies.count > transfer->pace.channels &&
            transfer->unread_bytes >= MAX(4 * transfer->pace.window_bytes, LEAST_BYTES_AHEAD);
 }
 

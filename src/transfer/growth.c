@@ -6,8 +6,10 @@ enum {
     CHANNEL_WINDOW_BYTES = 2 * MIB, /* what one channel moves in a round trip */
     ASSUMED_BYTES_PER_S = 160000000,
     MOST_WIDTH = 8,
+    /* On any link, much work is worth a few server processes. */
     FILES_PER_CHANNEL = 512,
-    MOST_WIDTH_FOR_FILES = 3,
+    BYTES_PER_CHANNEL = 16 * MIB,
+    MOST_WIDTH_FOR_WORK = 3,
     DEFAULT_CONNECTIONS = 4,
     LEAST_PERIOD_MS = 400,
     PERIOD_ROUND_TRIPS = 8,
@@ -30,11 +32,13 @@ static unsigned width_for(const hawser_transfer *transfer, const struct site *si
     uint64_t rate = MAX(ASSUMED_BYTES_PER_S, pace_rate(&transfer->pace) * 3 / 2 / site->lanes);
     if (options->max_bytes_per_s)
         rate = MIN(rate, options->max_bytes_per_s);
-    uint64_t bytes = MIN(bytes_left(transfer), rate * site->round_trip_us / 1000000);
-    uint64_t for_bytes = options->dry_run ? 0 : howmany(bytes, CHANNEL_WINDOW_BYTES);
+    uint64_t left_bytes = options->dry_run ? 0 : bytes_left(transfer);
+    uint64_t bytes = MIN(left_bytes, rate * site->round_trip_us / 1000000);
+    uint64_t for_link = howmany(bytes, CHANNEL_WINDOW_BYTES);
     uint64_t files = transfer->admission.waiting.count + transfer->copies.count;
-    uint64_t for_files = MIN(howmany(files, FILES_PER_CHANNEL), MOST_WIDTH_FOR_FILES);
-    return (unsigned)MIN(MAX(for_bytes, for_files), MOST_WIDTH);
+    uint64_t for_work = MAX(howmany(files, FILES_PER_CHANNEL),
+                            options->max_bytes_per_s ? 0 : left_bytes / BYTES_PER_CHANNEL);
+    return (unsigned)MIN(MAX(for_link, MIN(for_work, MOST_WIDTH_FOR_WORK)), MOST_WIDTH);
 }
 
 static bool may_add_connection(const hawser_transfer *transfer, const struct site *site)

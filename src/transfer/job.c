@@ -175,8 +175,8 @@ static void work(hawser_transfer *transfer)
     bool changed = from->changed || to->changed || transfer->streams.changed;
     from->changed = to->changed = transfer->streams.changed = false;
     transfer->pace.round_trip_us = (uint64_t)from->round_trip_us + to->round_trip_us;
-    if (transfer->membership.hosts)
-        transfer->pace.most_bytes = ALL_WINDOWS_BYTES / hosts_members(&transfer->membership);
+    transfer->pace.channels = MAX(from->conduits.count, to->conduits.count);
+    transfer->pace.most_bytes = ALL_WINDOWS_BYTES / hosts_members(&transfer->membership);
 
     if (transfer->recorded)
         plan_advance(transfer);

@@ -8,7 +8,8 @@ enum {
     LEAST_PIECE_BYTES = 16 * KIB,
     /* Room for the stalls of disks and schedulers, which a short round trip does not cover. */
     SLACK_US = 25000,
-    MOST_SLACK_BYTES = 4 * MIB,
+    /* More than this, queued for one channel, costs sshd and sftp-server time in shifting it. */
+    CHANNEL_SLACK_BYTES = MIB,
     LEAST_ROUND_US = 10000,
     BURST_US = 50000, /* how much unused time the rate limit lets us catch up on */
     US_PER_S = 1000000,
@@ -77,7 +78,8 @@ static uint64_t bytes_in(uint64_t rate, uint64_t time_us)
 static uint64_t window_for(const struct pace *pace, uint64_t rate)
 {
     uint64_t link_bytes = bytes_in(rate, base_us(pace));
-    uint64_t slack_bytes = MIN(bytes_in(rate, SLACK_US), MOST_SLACK_BYTES);
+    uint64_t slack_bytes =
+        MIN(bytes_in(rate, SLACK_US), CHANNEL_SLACK_BYTES * MAX(pace->channels, 1));
     return pace->cruising ? link_bytes * 5 / 4 + slack_bytes : MAX(3 * link_bytes, slack_bytes);
 }
 

@@ -13,9 +13,9 @@
 enum { PACE_ROUNDS = 4 };
 
 struct pace {
-    /* The owner keeps these two up to date. */
+    /* The owner keeps these up to date. */
     uint64_t round_trip_us;
-    size_t most_bytes;
+    size_t most_bytes, channels;
 
     size_t window_bytes, flight_bytes;
     bool cruising;

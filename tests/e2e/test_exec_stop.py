@@ -50,7 +50,8 @@ def test_deadline_stops_a_process_that_ignores_term(hawser, any_account):
 
 def test_term_comes_first(hawser, any_account):
     result = interrupt(hawser, any_account, "--timeout", "60", any_account.alias,
-                       "trap 'echo tidied; exit' TERM; echo $$ >pid; sleep 60 & wait")
+                       "trap 'echo tidied; exit' TERM; "
+                       "sh -c 'echo $$ >pid; exec sleep 60' & wait")
     assert (result["stdout"], result["stop_confirmed"]) == ("tidied\n", True)
 
 

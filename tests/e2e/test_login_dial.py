@@ -193,7 +193,7 @@ def test_ctrl_c_spares_the_proxy_command_until_the_work_is_stopped(lab, hawser):
     ("Ciphers=^aes192-ctr", "cipher: aes192-ctr"),
     ("Ciphers=-*gcm*,chacha*", "cipher: aes128-ctr"),
     ("KexAlgorithms=ecdh-sha2-nistp384", "algorithm: ecdh-sha2-nistp384"),
-    ("KexAlgorithms=diffie-hellman-group14-sha256", "algorithm: diffie-hellman-group14-sha256"),
+    ("KexAlgorithms=-curve*,mlkem*,sntrup*", "algorithm: ecdh-sha2-nistp256"),
     ("Compression=yes", "compression: zlib@openssh.com"),
 ])
 def test_algorithm_lists(lab, hawser, option, chosen):

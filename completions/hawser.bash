@@ -5,7 +5,7 @@
 # Prints each option of a command, as "-F FILE" or "--json".
 _hawser_options() {
     "$1" "$2" --help 2>/dev/null | awk -F '  +' '/^  -/ {
-        for (i = 2; i <= NF && $i ~ /^-/; i++) {
+        for (i = 2; i <= NF && $i ~ /^-[^ ]+( --[^ ]+)?( [^ ]+)?$/; i++) {
             count = split($i, words, /,? /)
             argument = words[count] ~ /^-/ ? "" : " " words[count]
             for (j = 1; j <= count && words[j] ~ /^-/; j++)

@@ -32,6 +32,7 @@ def test_commands_hosts_and_files(lab, complete):
     assert complete("hawser tun") == "hawser tunnel"
     assert complete("hawser exec webs") == "hawser exec webserver"
     assert complete("hawser exec -p 22 datab") == "hawser exec -p 22 database"
+    assert complete("hawser shell -tt webs") == "hawser shell -tt webserver"
     assert complete("hawser exec -J webs") == "hawser exec -J webserver"
     assert complete("hawser exec --batch my") == "hawser exec --batch my jobs.txt"
     assert complete("hawser cp my") == "hawser cp my jobs.txt"

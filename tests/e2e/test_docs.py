@@ -79,7 +79,7 @@ def test_manual_pages_name_every_option(hawser):
     for command in re.findall(r"(?m)^  (\w+)", listed):
         manual = "\n".join([common, *(page for page in pages if f"hawser {command}" in page)])
         options = hawser(command, "--help", code=0).out.split("Examples:")[0]
-        missing += [f"{command} {option}"
-                    for option in re.findall(r"(?:  |(?<=  -\w), )(--?\w[\w-]*)", options)
+        names = re.findall(r"(?:(?<! )  |(?<=  -\w), )(--?\w[\w-]*)", options)
+        missing += [f"{command} {option}" for option in names
                     if not re.search(rf"(?<![\w-]){option}(?![\w-])", manual)]
     assert not missing

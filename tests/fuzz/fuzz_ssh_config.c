@@ -15,7 +15,8 @@ static void release_file(void *file)
 /* Such lines are parsed, but never followed: they would run commands, read files or ask DNS. */
 static void disarm(struct config_file *file)
 {
-    for (struct directive *line = file->directives; line < file->directives + file->count; line++) {
+    for (size_t at = 0; at < file->count; at++) {
+        struct directive *line = &file->directives[at];
         bool reaches_out = line->setting == SET_INCLUDE || line->setting == SET_IDENTITY_FILE ||
                            line->setting == SET_CERTIFICATE_FILE ||
                            line->setting == SET_IDENTITY_AGENT ||

@@ -227,13 +227,13 @@ def test_another_namespace_gets_another_pool(lab, hawser, sshd):
     assert cut_off.json()[0]["error"]["code"] == "connect"
 
 
-def test_callers_that_resolve_a_name_differently_share_nothing(lab, hawser, sshd):
-    host = lab.alias(sshd, HostName="moving.test", HostKeyAlias=f"[127.0.0.1]:{sshd.port}")
-    lab.env["LD_PRELOAD"] += " libnss_wrapper.so"
-    for address, code in ("127.0.0.1", 0), ("127.0.0.2", 255):
-        (lab.work / address).write_text(f"{address} moving.test\n")
-        hawser("exec", host, "true", code=code, env={"NSS_WRAPPER_HOSTS": lab.work / address,
-                                                     "NSS_WRAPPER_DISABLE_DEEPBIND": "1"})
+def test_callers_that_are_redirected_differently_share_nothing(hawser, sshd):
+    for settings in "one", "two", "one":
+        env = {"PROXYCHAINS_CONF_FILE": settings}
+        hawser("exec", sshd.alias, "true", env=env, code=0)
+        environment = Path(f"/proc/{pool_of(hawser, env=env)['pid']}/environ").read_text()
+        assert f"PROXYCHAINS_CONF_FILE={settings}" in environment.split("\0")
+    assert sshd.logins == 2
 
 
 def test_status_without_a_pool_starts_none(lab, hawser):

@@ -76,11 +76,18 @@ static void add_subfolders(struct remote *remote, struct block *block)
     }
 }
 
+static hawser_error *copy_error(const hawser_error *error)
+{
+    return error ? memcpy(must(malloc(sizeof *error)), error, sizeof *error) : NULL;
+}
+
 static void look_up_entries(struct remote *remote, struct block *block);
 
-static void end_lookup(struct remote *remote, struct lookup *lookup)
+static void end_lookup(struct remote *remote, struct lookup *lookup, const hawser_error *error)
 {
     struct block *block = lookup->block;
+    if (error && error->code != HAWSER_E_NOT_FOUND && !block->error)
+        block->error = copy_error(error);
     remote_free(lookup);
     block->pending--;
     look_up_entries(remote, block);
@@ -89,14 +96,13 @@ static void end_lookup(struct remote *remote, struct lookup *lookup)
 static void on_link_read(struct remote *remote, void *context, hawser_sftp_result *result,
                          const hawser_error *error)
 {
-    (void)error;
     struct lookup *lookup = context;
     struct block *block = lookup->block;
     if (!block->link_targets)
         block->link_targets = must(calloc(block->count, sizeof *block->link_targets));
     block->link_targets[lookup->index] = result->path;
     result->path = NULL;
-    end_lookup(remote, lookup);
+    end_lookup(remote, lookup, error);
 }
 
 static void on_entry_examined(struct remote *remote, void *context, hawser_sftp_result *result,
@@ -105,7 +111,7 @@ static void on_entry_examined(struct remote *remote, void *context, hawser_sftp_
     struct lookup *lookup = context;
     if (!error)
         lookup->block->entries[lookup->index].attrs = result->attrs;
-    end_lookup(remote, lookup);
+    end_lookup(remote, lookup, error);
 }
 
 static void look_up_entries(struct remote *remote, struct block *block)
@@ -155,14 +161,11 @@ static void on_fetched(struct remote *remote, struct block *block)
     if (stands_alone(block)) {
         block->entries = &block->self;
         block->count = 1;
+        free(block->error); /* of course it could not be listed */
+        block->error = NULL;
     }
     ((struct lister *)remote)->ahead_entries += block->count;
     look_up_entries(remote, block);
-}
-
-static hawser_error *copy_error(const hawser_error *error)
-{
-    return error ? memcpy(must(malloc(sizeof *error)), error, sizeof *error) : NULL;
 }
 
 static void on_examined(struct remote *remote, void *context, hawser_sftp_result *result,
@@ -225,8 +228,8 @@ static void print_block(struct remote *remote, const struct block *block)
             ls_print_text(remote, &line, details, raw);
         free(path);
     }
-    const hawser_error *error = as_files ? block->self_error : block->error;
-    if (error && block->entries != &block->self)
+    const hawser_error *error = as_files && block->self_error ? block->self_error : block->error;
+    if (error)
         remote_report(remote, block->path, NULL, NULL, error);
 }
 

@@ -205,7 +205,7 @@ void *must(void *pointer)
     if (pointer)
         return pointer;
     say_error("out of memory");
-    exit(EXIT_FAILURE);
+    _exit(EXIT_FAILURE); /* exit would tear libcrypto down under the threads that still use it */
 }
 
 void progress_enable(bool wanted)

@@ -276,6 +276,8 @@ def test_listings_of_odd_servers(lab, hawser):
     assert lines(hawser("ls", server.path("d"), code=0)) == names
     server.set_faults(entries_per_reply=1, attrs=0)
     assert lines(hawser("ls", "-l", server.path("e"), code=0))[0].startswith("??????????")
+    server.set_faults(attrs=1, rules=[dict(on="lstat", path="e/x", status=3)])
+    assert "cannot examine e/x" in hawser("ls", "-r", server.path("e"), code=1).err
     server.set_faults(endless_listing="..")
     assert "sftp-replies" in hawser("ls", server.path("e"), code=1).err
 

@@ -96,28 +96,30 @@ static bool fill_methods(hawser_route *route, const struct settings *settings)
     return true;
 }
 
-static bool is_sent(const struct strings *patterns, const char *variable)
+static bool is_named_by(const char *pattern, const char *variable)
 {
     char name[256] = "";
     size_t size = strcspn(variable, "=");
     if (size >= sizeof name || !variable[size])
         return false;
     memcpy(name, variable, size);
-    for (size_t i = 0; i < patterns->count; i++)
-        if (pattern_matches(patterns->items[i], name))
-            return true;
-    return false;
+    return pattern_matches(pattern, name);
 }
 
+/* The system's variables go first and an option's last, so that what differs from call to call
+ * follows what a session that was opened ahead has already been sent. */
 static bool fill_environment(hawser_route *route, const struct settings *settings)
 {
     const struct strings *given = &settings->values[SET_SET_ENV];
     const struct strings *patterns = &settings->values[SET_SEND_ENV];
-    for (char **each = environ; patterns->count && each && *each; each++)
-        if (is_sent(patterns, *each) && strings_find_variable(given, *each) == given->count &&
-            !strings_add(&route->environment, *each))
-            return false;
-    return strings_add_all(&route->environment, given);
+    struct strings *all = &route->environment;
+    for (size_t i = patterns->count; i-- > 0;)
+        for (char **each = environ; each && *each; each++)
+            if (is_named_by(patterns->items[i], *each) &&
+                strings_find_variable(given, *each) == given->count &&
+                strings_find_variable(all, *each) == all->count && !strings_add(all, *each))
+                return false;
+    return strings_add_all(all, given);
 }
 
 /* `value` is a path, or names the variable that holds one. */

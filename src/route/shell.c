@@ -29,7 +29,7 @@ static int spawn(char *const *arguments, posix_spawn_file_actions_t *actions, pi
     return number;
 }
 
-hawser_code shell_start(const char *command, int fd, pid_t *pid, hawser_error *error)
+static hawser_code start(const char *command, pid_t *pid, hawser_error *error)
 {
     const char *shell = getenv("SHELL");
     if (!shell || !*shell)
@@ -37,8 +37,7 @@ hawser_code shell_start(const char *command, int fd, pid_t *pid, hawser_error *e
     posix_spawn_file_actions_t actions;
     if (posix_spawn_file_actions_init(&actions) != 0)
         return error_no_memory(error);
-    int number = fd < 0 ? posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDWR, 0)
-                        : posix_spawn_file_actions_adddup2(&actions, fd, 0);
+    int number = posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDWR, 0);
     if (!number)
         number = posix_spawn_file_actions_adddup2(&actions, 0, 1);
     if (!number)
@@ -63,7 +62,7 @@ static bool outlasts(pid_t pid, int timeout_ms)
 hawser_code shell_test(const char *command, int timeout_ms, bool *passed, hawser_error *error)
 {
     pid_t pid = 0;
-    hawser_code code = shell_start(command, -1, &pid, error);
+    hawser_code code = start(command, &pid, error);
     if (code)
         return code;
     bool late = outlasts(pid, timeout_ms);

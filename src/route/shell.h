@@ -5,13 +5,9 @@
 #include <hawser/error.h>
 
 #include <stdbool.h>
-#include <sys/types.h>
 
-/* Starts `$SHELL -c command` with `fd` as its standard input and output, or /dev/null for -1. It
- * shares our standard error, and has no signal blocked or ignored. The caller reaps it. */
-hawser_code shell_start(const char *command, int fd, pid_t *pid, hawser_error *error);
-
-/* Runs it to the end, and tells whether it exited with 0. */
+/* Runs `$SHELL -c command` to its end, and tells whether it exited with 0. It has only our standard
+ * error, and no signal blocked or ignored. */
 hawser_code shell_test(const char *command, int timeout_ms, bool *passed, hawser_error *error);
 
 #endif

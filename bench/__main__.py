@@ -28,6 +28,8 @@ def parse_arguments() -> argparse.Namespace:
     add("rows", nargs="*", help="names of rows, their folders (exec) or wildcards; default all")
     add("--list", action="store_true", help="only name the rows")
     add("--quick", action="store_true", help="the main rows, smaller, once each")
+    add("--brief", action="store_true",
+        help="repeat only short trials, and stop a peer once it cannot be the best")
     add("--runs", type=int, help="trials for each contender; default 3")
     add("--seed", type=int, default=random.randrange(10_000), help="for sizes and links")
     add("--link", help="local, wan, dsl, seeded or RTT_MS:MBIT:QUEUE_MS in place of each row's")
@@ -104,7 +106,7 @@ def main() -> int:
 
     settings = Settings(arguments.seed, arguments.quick,
                         arguments.runs or (1 if arguments.quick else 3), arguments.link,
-                        arguments.only, arguments.new_openssh, arguments.disk)
+                        arguments.only, arguments.new_openssh, arguments.disk, arguments.brief)
     results: dict[str, Any] = {"rows": {}, "seeds": {}}
     if arguments.update and arguments.json.exists():
         results = json.loads(arguments.json.read_text())

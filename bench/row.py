@@ -1,11 +1,13 @@
 """Measures one row. The driver starts this inside a testbed, with its settings as JSON."""
 import json
+import math
 import os
 import random
 import re
 import shutil
 import subprocess
 import sys
+import time
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from .results import Entry, Row
 from .workload import Bed, Contender, Plan, Workload, load_all
 
 QUICK_TIMEOUT_S = 8
+BRIEF_S = 3
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Settings:
     only: str  # a regular expression for the names of contenders
     new_openssh: str | None
     disk: str
+    brief: bool = False
 
     def generator(self, workload: Workload) -> random.Random:
         return random.Random(f"{self.seed} {workload.name}")
@@ -64,6 +68,16 @@ def _field(workload: Workload, plan: Plan,
     return field
 
 
+def _brief_timeout_s(workload: Workload, entry: Entry, entries: list[Entry]) -> float:
+    """When a peer can no longer be the best of its kind, or has taken three times as long as we."""
+    if entry.role == "ours" or (workload.target and entry.name == workload.target[1]):
+        return math.inf
+    times = [other.median() * (3 if other.role == "ours" else 1) for other in entries
+             if other is not entry and other.trials and not other.timed_out
+             and other.role in ("ours", "default", entry.role)]
+    return max(BRIEF_S, min(times, default=math.inf))
+
+
 def measure(workload: Workload, settings: Settings) -> Row:
     link = settings.link_for(workload)
     bed = Bed(link, settings.quick, settings.generator(workload), Path.cwd(), Path(settings.disk))
@@ -71,17 +85,24 @@ def measure(workload: Workload, settings: Settings) -> Row:
     field = _field(workload, plan, settings)
     entries = [Entry(contender.role, contender.name, contender.command) for contender, _ in field]
     # Contenders take turns, so that a noisy spell does not fall on one alone.
+    spent_s = dict.fromkeys((entry.name for entry in entries), 0.0)
     for _ in range(settings.runs):
         for (contender, env), entry in zip(field, entries):
-            if entry.failure or entry.timed_out:
+            enough = settings.brief and spent_s[entry.name] >= BRIEF_S * (
+                2 if entry is entries[0] else 1)
+            if entry.failure or entry.timed_out or enough:
                 continue
             hurried = settings.quick and contender.role != "ours" and not plan.unit
             timeout_s = min(plan.timeout_s, QUICK_TIMEOUT_S) if hurried else plan.timeout_s
+            if settings.brief and not plan.unit and plan.repeat == 1 and not entry.trials:
+                timeout_s = min(timeout_s, _brief_timeout_s(workload, entry, entries))
+            began = time.monotonic()
             try:
                 trial, finished = run_trial(plan, contender, env, timeout_s)
             except Failed as failure:
                 entry.failure = str(failure)
                 continue
+            spent_s[entry.name] += time.monotonic() - began
             if finished:
                 entry.trials.append(trial)
             else:

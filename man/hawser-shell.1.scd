@@ -28,8 +28,8 @@ to standard error.
 *-e* _CHAR_
 	The escape character: one character, ^ and a letter, or none.
 
-*-t*
-	Given twice, use a terminal even if standard input is not one.
+*-t*, *-tt*
+	Ask for a terminal; with *-tt*, even if standard input is not one.
 
 *-T*
 	Use no terminal.

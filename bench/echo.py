@@ -21,8 +21,8 @@ class Download(threading.Thread):
         super().__init__(daemon=True)
         self.received = 0
         self.output, writer = os.pipe()
-        self.process = subprocess.Popen(f"exec {line} cat /dev/zero", shell=True, stdin=subprocess.DEVNULL,
-                                        stdout=writer, stderr=subprocess.DEVNULL)
+        self.process = subprocess.Popen(f"exec {line} cat /dev/zero", shell=True, stdout=writer,
+                                        stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         os.close(writer)
 
     def run(self) -> None:

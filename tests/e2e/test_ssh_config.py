@@ -20,8 +20,8 @@ BUILD_DEFAULTS |= {"ciphers", "macs", "kexalgorithms", "hostkeyalgorithms",
                    "pubkeyacceptedalgorithms"}
 # ssh prints these only when they are set, so a line that is missing on either side is a fault.
 OPTIONAL = {"proxyjump", "proxycommand", "hostkeyalias", "remotecommand", "identityagent",
-            "sendenv", "setenv", "localforward", "remoteforward", "dynamicforward", "certificatefile",
-            "preferredauthentications", "bindaddress"}
+            "sendenv", "setenv", "localforward", "remoteforward", "dynamicforward",
+            "certificatefile", "preferredauthentications", "bindaddress"}
 
 
 @pytest.fixture

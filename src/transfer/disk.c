@@ -113,9 +113,8 @@ static int write_file(struct fs_call *call)
 
 int disk_execute(struct fs_call *call)
 {
-    if (call->file && call->op != FS_OPEN && call->file->open_errno)
+    if (call->op > FS_OPEN && call->op <= FS_CLOSE && call->file->open_errno)
         return call->file->open_errno;
-    int fd = call->file ? call->file->fd : -1;
     switch (call->op) {
     case FS_STAT:
     case FS_LSTAT:
@@ -144,11 +143,11 @@ int disk_execute(struct fs_call *call)
     case FS_WRITE:
         return write_file(call);
     case FS_FSETSTAT:
-        return set_attrs(fd, &call->attrs);
+        return set_attrs(call->file->fd, &call->attrs);
     case FS_SYNC:
-        return errno_of(fsync(fd));
+        return errno_of(fsync(call->file->fd));
     case FS_CLOSE:
-        return errno_of(close(fd));
+        return errno_of(close(call->file->fd));
     case FS_WORK:
         call->work(call);
         break;

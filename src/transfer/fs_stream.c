@@ -101,6 +101,7 @@ static bool try_call(struct streams *streams, struct fs_call *call)
     struct stream *stream = call->file->stream;
     if (call->op == FS_OPEN)
         return try_open(streams, call);
+    assert(stream);
     if (call->op == FS_CLOSE) {
         port_close(stream->port, false);
         byte_queue_clear(&stream->ahead);

@@ -374,14 +374,13 @@ static void free_grip(struct grip *grip)
         grip->side->calls += grip->usable && !grip->side->stream;
     grip->side->site->handles -= grip->open_ok;
     grip->conduit->users--;
-    list_remove(&grip->node);
     free(grip);
 }
 
 void grips_tend(struct copy *copy, struct side *side)
 {
-    LIST_EACH (node, &side->grips) {
-        struct grip *grip = grip_of(node);
+    for (size_t left = side->grips.count; left; left--) {
+        struct grip *grip = grip_of(list_pop(&side->grips));
         enum conduit_state state = grip->conduit->state;
         if (state == CONDUIT_LOST && is_live(grip))
             lose(grip, sftp_session_error(grip->conduit->session));
@@ -391,6 +390,8 @@ void grips_tend(struct copy *copy, struct side *side)
             grip_close(grip);
         if (!is_live(grip) && !grip->pending)
             free_grip(grip);
+        else
+            list_append(&side->grips, &grip->node);
     }
     if (copy_going(copy))
         spread(copy, side);

@@ -36,7 +36,6 @@ static struct conduit *add_conduit(struct site *site, struct fs *fs)
 
 static void free_conduit(struct conduit *conduit)
 {
-    list_remove(&conduit->node);
     conduit->fs->type->free(conduit->fs);
     free(conduit);
 }
@@ -191,8 +190,8 @@ static void lose(struct site *site, struct conduit *conduit, const hawser_error 
             note_refusal(site, conduit);
         return;
     }
-    bool others = site_count(site, CONDUIT_READY);
-    if (others && error->code == HAWSER_E_CONNECTION_LOST)
+    if (site_count(site, CONDUIT_READY) &&
+        (error->code == HAWSER_E_CONNECTION_LOST || error->scope == HAWSER_SCOPE_CONNECTION))
         return;
     if (!may_heal(site, error, was_open)) {
         site_fail(site, error);
@@ -333,11 +332,13 @@ static void resize(struct site *site)
 
 void site_flush(struct site *site)
 {
-    LIST_EACH (node, &site->conduits) {
-        struct conduit *conduit = conduit_of(node);
+    for (size_t left = site->conduits.count; left; left--) {
+        struct conduit *conduit = conduit_of(list_pop(&site->conduits));
         if (conduit->state >= CONDUIT_LEAVING && !conduit->users &&
             !conduit->fs->type->busy(conduit->fs))
             free_conduit(conduit);
+        else
+            list_append(&site->conduits, &conduit->node);
     }
     if (site->source && !site->error.code) {
         if (site_count(site, CONDUIT_READY))
@@ -360,7 +361,7 @@ bool site_quiet(struct site *site)
 void site_clear(struct site *site)
 {
     while (site->conduits.first)
-        free_conduit(conduit_of(site->conduits.first));
+        free_conduit(conduit_of(list_pop(&site->conduits)));
     source_release(site->source);
     free(site->name);
     *site = (struct site){0};

@@ -70,12 +70,13 @@ def far_away(lab, server):
 @both_ways
 @pytest.mark.parametrize("flags, sessions, striped", [
     ([], 10, True), ([], 1, False), (["--channels", "one"], 10, False)])
-def test_a_large_file_is_striped_where_the_server_allows(lab, hawser, way, flags, sessions, striped):
+def test_a_large_file_is_striped_where_it_can_be(lab, hawser, way, flags, sessions, striped):
     server = faulty_sftp(lab, f"MaxSessions {sessions}",
                          rules=[dict(on="read write", nth=2, run="sleep 0.4")])
     ends, alias = Ends(lab, server, way), far_away(lab, server)
     make_tree(ends.source, {"f": 4 * LARGE})
-    hawser("cp", "-p", *flags, *(["f", f"{alias}:f"] if way == "up" else [f"{alias}:f", "f"]), code=0)
+    paths = ["f", f"{alias}:f"] if way == "up" else [f"{alias}:f", "f"]
+    hawser("cp", "-p", *flags, *paths, code=0)
     assert read_tree(ends.target) == {"f": 4 * LARGE}
     assert int((ends.target / "f").stat().st_mtime) == int((ends.source / "f").stat().st_mtime)
     used = {session for session, _, _ in server.requests("write" if way == "up" else "read")}
@@ -87,6 +88,18 @@ def test_an_object_store_refuses_a_second_writer(lab, hawser):
     make_tree(lab.work, {"f": 4 * LARGE})
     hawser("cp", "f", f"{far_away(lab, server)}:f", code=0)
     assert read_tree(server.home) == {"f": 4 * LARGE} and len(server.requests("open")) > 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("refused", [False, True])
+def test_a_connection_is_added_where_each_is_slow(lab, hawser, sshd, refused):
+    relay = lab.relay(sshd)
+    relay.throttle(4_000_000)
+    relay.after(100_000, "down", lambda: setattr(relay, "refusing", refused))
+    make_tree(sshd.home, {"f": 9 * LARGE})
+    run = hawser("cp", "--json", "--connections", "2", f"{relay.alias}:f", "f", code=0, timeout=60)
+    assert read_tree(lab.work) == {"f": 9 * LARGE}
+    assert run.json("progress")[-1]["connections"] == sshd.logins == (1 if refused else 2)
 
 
 def test_a_wide_and_deep_tree(lab, hawser, sshd):

@@ -60,9 +60,11 @@ def test_a_copy_continues_after_cuts(lab, hawser, sshd, way):
     run = hawser("cp", "--json", "-rp", *paths, code=0)
     assert read_tree(ends.target / "copy") == tree and not records(lab)
     summary = run.json("summary")[0]
-    assert summary["redials"] >= 4 and summary["copied"] == len(run.json("result")) == 242
+    listed = sum(len(files) for _, _, files in os.walk(ends.source / "tree"))
+    assert summary["redials"] >= 4 and summary["copied"] == len(run.json("result")) == listed
 
 
+@pytest.mark.no_pool
 def test_streams_continue_after_a_cut(lab, hawser, sshd):
     relay = lab.relay(sshd)
     relay.after(2 * MIB, "up", relay.cut)

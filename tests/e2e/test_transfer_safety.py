@@ -191,7 +191,7 @@ def test_a_source_that_changes_while_it_is_read(lab, hawser, content):
     assert (lab.work / "log").read_bytes() == content + b"more\n"
 
     server.set_faults(rules=[grow])
-    run = hawser("cp", "--json", server.path("log"), "log", code=1)
+    run = hawser("cp", "--json", "--channels", "one", server.path("log"), "log", code=1)
     assert run.json("result")[0]["error"]["code"] == "changed"
     assert len(server.requests("open")) == 2
     assert read_tree(lab.work) == {"log": content + b"more\n"} and not records(lab)
@@ -278,7 +278,8 @@ def test_a_failed_write_with_a_good_close(lab, hawser):
     server = faulty_sftp(lab, rules=[dict(on="write", path="*big*", nth=5, status=4)])
     make_tree(lab.work, {"big": LARGE, "other": b"new"})
     make_tree(server.home, {"big": b"old"})
-    assert "cannot write" in hawser("cp", "big", "other", server.path(), code=1).err
+    said = hawser("cp", "--channels", "one", "big", "other", server.path(), code=1).err
+    assert "cannot write" in said
     assert read_tree(server.home) == {"big": b"old", "other": b"new"}
     hawser("cp", "--resume", "big", server.path(), code=0)
     assert read_tree(server.home) == {"big": LARGE, "other": b"new"}

@@ -99,9 +99,11 @@ void session_closed(struct strand *strand)
     connection->sessions.last_close_us = now_us();
 }
 
-static bool same_bytes(const struct buffer *a, const struct buffer *b)
+/* Variables cannot be taken back, but more can follow those that were sent. */
+static bool leads_to(const struct buffer *sent, const struct buffer *wanted)
 {
-    return a->size == b->size && (!a->size || memcmp(a->data, b->data, a->size) == 0);
+    return !sent->size ||
+           (sent->size <= wanted->size && memcmp(sent->data, wanted->data, sent->size) == 0);
 }
 
 static void copy_bytes(struct buffer *to, const struct buffer *from)
@@ -124,7 +126,7 @@ static void fill_slot(struct connection *connection, struct strand *slot,
     buffer_free(wanted);
     for (const char *const *entry = channel_spec(placement->channel)->environment; *entry; entry++)
         buffer_add(wanted, *entry, strlen(*entry) + 1);
-    if (slot->peer_closed || (slot->environment.size && !same_bytes(&slot->environment, wanted))) {
+    if (slot->peer_closed || !leads_to(&slot->environment, wanted)) {
         connection->sessions.spare_allowed &= !slot->peer_closed;
         discard(slot);
         return;

@@ -19,9 +19,11 @@ static void run(struct task *task)
         channel_set_owner(splice->channel, task);
         splice->port = port_own(task, relay->socket);
     }
-    /* Neither use half-closes, and a peer that has gone silent must not keep the relay. */
+    /* Neither use half-closes, so the socket's end is the relay's: a peer that has gone silent must
+     * not keep it. A closed channel ends that direction too, but may have more to deliver. */
     if (splice->port && splice_run(splice, task) == PUMP_RUNNING &&
-        splice->up.state == PUMP_RUNNING)
+        (splice->up.state == PUMP_RUNNING ||
+         channel_facts(splice->channel).state == CHANNEL_CLOSED))
         return;
     splice_close(splice, true);
     task_stop(task);

@@ -159,7 +159,10 @@ static void admit_beside_settled(struct host *host, unsigned ceiling, uint64_t n
 {
     LIST_EACH (node, &host->links) {
         struct link *link = link_of(node);
-        bool needed = link->budget.line.first || (host->line.first && !may_grow_beside(link, now));
+        const struct ticket *blocked = ticket_of_lease(lease_first(&host->line));
+        bool rationed = blocked && blocked->spec->max_connections && !lanes_dialling(host, blocked);
+        bool needed =
+            link->budget.line.first || rationed || (blocked && !may_grow_beside(link, now));
         if (!link->budget.cap || !needed)
             continue;
         if (now >= link->granted_ms + SETTLED_MS) {

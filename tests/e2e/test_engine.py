@@ -109,6 +109,7 @@ def test_old_dropbear_loses_no_command_to_the_exit_of_another(lab, hawser, optio
     assert server.logins == 1 or not options
 
 
-def test_commands_that_wait_for_each_other_run_side_by_side_on_dropbear(lab, hawser):
+@pytest.mark.parametrize("options", [[], ["--connections", 1]])
+def test_commands_that_wait_for_each_other_run_side_by_side_on_dropbear(lab, hawser, options):
     lines = "until test -e go; do sleep 0.05; done\ntouch go\n"
-    hawser("exec", "--batch", "-", lab.dropbear().alias, input=lines, code=0)
+    hawser("exec", *options, "--batch", "-", lab.dropbear().alias, input=lines, code=0)

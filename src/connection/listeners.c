@@ -10,6 +10,13 @@
  * held ours, sshd would bind IPv6 alone and still say yes. */
 enum { FIRST_FREE_PORT = 20000, FREE_PORTS = 10000, MAX_BIND_ATTEMPTS = 6 };
 
+/* Any of them may be waiting for its turn to ask. */
+static void wake_listeners(struct connection *connection)
+{
+    LIST_EACH (node, &connection->global.listeners)
+        strand_mark_ready(CONTAINER_OF(node, struct strand, filed));
+}
+
 void global_probe(struct connection *connection)
 {
     if (connection->global.asker)
@@ -27,9 +34,11 @@ void global_probe(struct connection *connection)
  * was pending after all, that one cancels a forward which does not exist. */
 bool global_probe_is_over(struct connection *connection)
 {
-    if (connection->global.probe_out)
-        connection->global.probe_out =
-            ssh_channel_cancel_forward(connection->session, "localhost", 0) == SSH_AGAIN;
+    if (connection->global.probe_out &&
+        ssh_channel_cancel_forward(connection->session, "localhost", 0) != SSH_AGAIN) {
+        connection->global.probe_out = false;
+        wake_listeners(connection);
+    }
     return !connection->global.probe_out;
 }
 
@@ -77,8 +86,7 @@ static void ask(struct strand *strand)
         strand_close(strand);
     else
         on_bind_answered(strand, result == SSH_OK);
-    LIST_EACH (node, &connection->global.listeners)
-        strand_mark_ready(CONTAINER_OF(node, struct strand, filed));
+    wake_listeners(connection);
 }
 
 void listener_turn(struct strand *strand)
@@ -110,12 +118,10 @@ void listener_turn(struct strand *strand)
 
 void listeners_advance(struct connection *connection)
 {
-    if (connection->global.asker) {
+    if (connection->global.asker)
         ask(connection->global.asker);
-    } else if (connection->global.probe_out) {
-        LIST_EACH (node, &connection->global.listeners)
-            strand_mark_ready(CONTAINER_OF(node, struct strand, filed));
-    }
+    else if (connection->global.listeners.first)
+        global_probe_is_over(connection);
 }
 
 /* Servers differ in how they spell the address, so it only decides between listeners on one port.

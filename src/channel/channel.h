@@ -128,7 +128,8 @@ bool channel_drained(struct channel *channel, enum channel_stream stream);
 size_t channel_room(struct channel *channel);
 /* Takes all of `from`, whatever the room. */
 void channel_write(struct channel *channel, struct byte_queue *from);
-/* Sends EOF after what has been written. */
+/* Sends EOF after what has been written. A forwarded stream that has ended both ways becomes CLOSED
+ * once the server has had all of it. */
 void channel_end(struct channel *channel);
 /* All that was written, and the EOF if any, has left or never can. If not, the owner is woken
  * when that changes. */

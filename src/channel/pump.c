@@ -87,7 +87,7 @@ enum pump_state splice_run(struct splice *splice, struct task *task)
         return PUMP_FAILED;
     if (down != PUMP_ENDED)
         return PUMP_RUNNING;
-    if (up == PUMP_ENDED && channel_flushed(splice->channel))
+    if (facts.state == CHANNEL_CLOSED)
         return PUMP_ENDED;
     if (was_receiving)
         port_end(splice->port);

@@ -31,7 +31,7 @@ struct splice {
     struct pump up, down;
 };
 
-/* ENDED once both directions have ended cleanly, FAILED if either side was cut. */
+/* ENDED once the channel has closed cleanly, FAILED if either side was cut. */
 enum pump_state splice_run(struct splice *splice, struct task *task);
 /* Closes both sides. Unless the splice ENDED, the socket is reset. */
 void splice_close(struct splice *splice, bool ended);

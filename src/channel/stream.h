@@ -59,11 +59,6 @@ MUST_CHECK bool stream_put_first(hawser_stream *stream, const void *bytes, size_
 /* From `advance`, on every wake: gives each direction a turn. True once both outputs are drained,
  * whole or not, and every destination has had them. The input may go on after that. */
 bool stream_advance(hawser_stream *stream, struct channel *channel);
-/* The whole input and its end have been written to the channel; see channel_flushed. */
-static inline bool stream_input_sent(const hawser_stream *stream)
-{
-    return stream->input_sent;
-}
 /* Since when no output has come although there was room for it; 0 while some is held back. */
 static inline uint64_t stream_silent_since_ms(const hawser_stream *stream)
 {

@@ -7,8 +7,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* Incoming streams whose local end is still being connected, and streams to the agent. */
-enum { MAX_OFFERS = 4096 };
+enum {
+    MAX_OFFERS = 4096, /* incoming streams whose local end is still being connected */
+    MAX_AGENT_STREAMS = 256,
+};
 
 static void begin_running(struct strand *strand)
 {
@@ -94,9 +96,9 @@ void forward_offered(struct strand *strand)
     strand->connection->global.offers--;
 }
 
-/* The channel, with a reference for its owner-to-be; NULL for lack of memory. */
-static struct channel *hold_offer(struct connection *connection, ssh_message message,
-                                  const struct channel_spec *spec)
+/* Its channel has a reference for the owner-to-be. NULL for lack of memory. */
+static struct strand *hold_offer(struct connection *connection, ssh_message message,
+                                 const struct channel_spec *spec)
 {
     struct channel *channel = channel_new_unowned(spec, connection->client);
     struct strand *strand = channel ? strand_new(connection, STRAND_OFFERED) : NULL;
@@ -107,7 +109,7 @@ static struct channel *hold_offer(struct connection *connection, ssh_message mes
     strand->offer = message;
     connection->global.offers++;
     strand_attach(strand, channel, NULL);
-    return channel;
+    return strand;
 }
 
 static bool offer_to_listener(struct connection *connection, ssh_message message,
@@ -118,10 +120,10 @@ static bool offer_to_listener(struct connection *connection, ssh_message message
         .origin_host = ssh_message_channel_request_open_originator(message),
         .origin_port = (uint16_t)ssh_message_channel_request_open_originator_port(message),
     };
-    struct channel *channel = hold_offer(connection, message, &spec);
-    if (channel)
-        channel_offer(listener->channel, channel);
-    return channel != NULL;
+    struct strand *strand = hold_offer(connection, message, &spec);
+    if (strand)
+        channel_offer(listener->channel, strand->channel);
+    return strand != NULL;
 }
 
 static bool offer_to_agent(struct connection *connection, ssh_message message)
@@ -132,35 +134,36 @@ static bool offer_to_agent(struct connection *connection, ssh_message message)
     int agent = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (agent < 0)
         return false;
-    struct channel *channel = NULL;
+    struct strand *strand = NULL;
     if (connect(agent, (struct sockaddr *)&address, sizeof address) == 0)
-        channel = hold_offer(connection, message, &(struct channel_spec){.kind = CHANNEL_INCOMING});
-    if (!channel) {
+        strand = hold_offer(connection, message, &(struct channel_spec){.kind = CHANNEL_INCOMING});
+    if (!strand) {
         close(agent);
         return false;
     }
-    channel_confirm(channel);
-    relay_start(connection->task.worker, channel, agent);
+    list_append(&connection->global.agent_streams, &strand->to_agent);
+    channel_confirm(strand->channel);
+    relay_start(connection->task.worker, strand->channel, agent);
     return true;
 }
 
 void forward_incoming(struct connection *connection, ssh_message message)
 {
     int kind = ssh_message_subtype(message);
-    bool agent = kind == SSH_CHANNEL_AUTH_AGENT && connection->sessions.agent_offered;
+    bool agent = kind == SSH_CHANNEL_AUTH_AGENT && connection->sessions.agent_offered &&
+                 connection->global.agent_streams.count < MAX_AGENT_STREAMS;
     struct strand *listener =
         kind == SSH_CHANNEL_FORWARDED_TCPIP
             ? listener_find(connection, ssh_message_channel_request_open_destination(message),
                             ssh_message_channel_request_open_destination_port(message))
             : NULL;
-    if ((agent || listener) && connection->global.offers < MAX_OFFERS) {
+    if ((agent || listener) && connection->global.offers < MAX_OFFERS &&
+        (agent ? offer_to_agent(connection, message)
+               : offer_to_listener(connection, message, listener))) {
         guards_expect(connection, 1);
-        if (agent ? offer_to_agent(connection, message)
-                  : offer_to_listener(connection, message, listener))
-            return;
-    } else {
-        guards_hit(connection, HAWSER_GUARD_CHANNEL_OPENS);
+        return;
     }
+    guards_hit(connection, HAWSER_GUARD_CHANNEL_OPENS);
     ssh_message_reply_default(message);
     ssh_message_free(message);
 }

@@ -19,6 +19,20 @@ static void set_jams(struct strand *strand, bool jams)
     strand->jams = jams;
 }
 
+/* A forward's confirmation is found only later, when the connection may be lost. By then its owner
+ * has been given something, so it must not be placed again. */
+static void note_opened(struct strand *strand)
+{
+    if (strand->state == STRAND_FORWARD_OPENING)
+        strand->facts.started = strand->facts_changed = true;
+}
+
+/* Work that has not started may yet move to another channel, so it gets nothing from this one. */
+static bool has_reader(const struct strand *strand)
+{
+    return strand->channel && (strand->facts.started || !strand->session);
+}
+
 static void explain(struct strand *strand)
 {
     strand->connection->in.explained++;
@@ -30,7 +44,7 @@ static void hold(struct strand *strand)
 {
     size_t held = strand->held[CHANNEL_OUTPUT] + strand->held[CHANNEL_ERRORS];
     bool too_much = held > strand->window.drawn + JAM_BYTES;
-    if (strand->channel) {
+    if (has_reader(strand)) {
         channel_set_held(strand->channel, held);
         set_jams(strand, too_much);
     } else if (too_much) {
@@ -52,12 +66,13 @@ static int on_data(ssh_session session, ssh_channel wire, void *bytes, uint32_t 
         guards_hit(connection, HAWSER_GUARD_EMPTY_DATA);
         return 0;
     }
+    note_opened(strand);
     connection->in.explained++;
     connection->in.data_came = true;
     connection->guards.bytes_since_rekey += fresh;
 
     /* Taking data after our CLOSE would draw a window adjust, which some servers treat as fatal. */
-    strand->holding |= !strand->channel || !channel_has_room(strand->channel);
+    strand->holding |= !has_reader(strand) || !channel_has_room(strand->channel);
     strand->held[stream] = strand->holding ? size : 0;
     if (window_received(strand, fresh, strand->held[stream]))
         strand_mark_ready(strand);
@@ -91,7 +106,7 @@ static void take_held(struct strand *strand, enum channel_stream stream)
 
 void receive_resume(struct strand *strand)
 {
-    if (!strand->holding || !strand->channel || strand->connection->lost)
+    if (!strand->holding || !has_reader(strand) || strand->connection->lost)
         return;
     take_held(strand, CHANNEL_OUTPUT);
     take_held(strand, CHANNEL_ERRORS);
@@ -108,6 +123,7 @@ void receive_forget(struct strand *strand)
 /* libssh reports the end ahead of held data, and drops that if the connection goes. */
 static void note_end(struct strand *strand)
 {
+    note_opened(strand);
     receive_resume(strand);
     strand->facts.ended |= !strand->connection->lost;
     explain(strand);

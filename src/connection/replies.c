@@ -5,6 +5,9 @@
 static void settle(struct strand *strand, int result)
 {
     struct connection *connection = strand->connection;
+    /* libssh reports a channel that was confirmed, and has closed since, as it does a refusal. */
+    if (strand->question == ASKED_OPEN && strand->peer_closed)
+        result = SSH_OK;
     if (result == SSH_AGAIN || (result != SSH_OK && !connection_alive(connection)))
         return;
     list_remove(&strand->asking);

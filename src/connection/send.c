@@ -46,6 +46,8 @@ void send_offer(struct strand *strand, const struct channel_wishes *wishes)
         strand->end_sent = true;
         ssh_channel_send_eof(strand->wire);
         channel_sent(strand->channel, 0, true);
+        if (strand->facts.ended)
+            strand_mark_ready(strand);
     }
 }
 

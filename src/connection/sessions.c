@@ -126,8 +126,8 @@ static void fill_slot(struct connection *connection, struct strand *slot,
     buffer_free(wanted);
     for (const char *const *entry = channel_spec(placement->channel)->environment; *entry; entry++)
         buffer_add(wanted, *entry, strlen(*entry) + 1);
-    if (slot->peer_closed || !leads_to(&slot->environment, wanted)) {
-        connection->sessions.spare_allowed &= !slot->peer_closed;
+    if (strand_is_spoilt(slot) || !leads_to(&slot->environment, wanted)) {
+        connection->sessions.spare_allowed &= !strand_is_spoilt(slot);
         discard(slot);
         return;
     }

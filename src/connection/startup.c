@@ -51,7 +51,7 @@ static bool send_environment(struct strand *strand)
 void session_parked(struct strand *strand)
 {
     struct connection *connection = strand->connection;
-    if (!strand->peer_closed) {
+    if (!strand_is_spoilt(strand)) {
         send_environment(strand);
         return;
     }
@@ -97,7 +97,7 @@ static void start(struct strand *strand, const struct channel_spec *spec)
 void session_preparing(struct strand *strand)
 {
     if (strand_unwanted(strand) ||
-        (strand->peer_closed && strand_give_back(strand, PLACEMENT_FAILED))) {
+        (strand_is_spoilt(strand) && strand_give_back(strand, PLACEMENT_FAILED))) {
         strand_close(strand);
         return;
     }
@@ -113,7 +113,7 @@ void session_preparing(struct strand *strand)
         strand->size = channel_wishes(strand->channel).size;
         reply_await(strand, ASKED_REQUEST, request_terminal(strand->wire, spec, strand->size));
     }
-    if (strand->asking.list || strand->peer_closed)
+    if (strand->asking.list || strand_is_spoilt(strand))
         return;
     strand->facts.terminal_refused = reply_take(strand) == ANSWER_NO;
     start(strand, spec);

@@ -102,7 +102,7 @@ static void detach(struct strand *strand)
 
 void strand_report(struct strand *strand)
 {
-    if (!strand->facts_changed || !strand->channel)
+    if (!strand->facts_changed || !strand->channel || strand->state == STRAND_PREPARING)
         return;
     strand->facts_changed = false;
     strand->facts.round_trip_us = strand->connection->round_trip_us;
@@ -185,6 +185,20 @@ static void send_requests(struct strand *strand, const struct channel_wishes *wi
     }
 }
 
+static void send_close(struct strand *strand)
+{
+    struct connection *connection = strand->connection;
+    list_remove(&strand->asking);
+    if (!strand->peer_closed)
+        window_before_close(strand);
+    /* ssh_channel_close sends an EOF first, and gives up if that one cannot be flushed at once. */
+    ssh_channel_send_eof(strand->wire);
+    strand->close_sent = true;
+    strand->closed_ms = connection->now_ms;
+    if (ssh_channel_close(strand->wire) == SSH_ERROR && connection_alive(connection))
+        connection_lose_because(connection, HAWSER_E_NO_MEMORY, "cannot close a channel");
+}
+
 static void running(struct strand *strand)
 {
     if (strand->peer_closed) {
@@ -203,20 +217,9 @@ static void running(struct strand *strand)
     if (!strand->holding && !strand->facts.ended)
         window_widen(strand, MAX(wishes.expected_bytes, channel_spec(strand->channel)->bulk));
     send_offer(strand, &wishes);
-}
-
-static void send_close(struct strand *strand)
-{
-    struct connection *connection = strand->connection;
-    list_remove(&strand->asking);
-    if (!strand->peer_closed)
-        window_before_close(strand);
-    /* ssh_channel_close sends an EOF first, and gives up if that one cannot be flushed at once. */
-    ssh_channel_send_eof(strand->wire);
-    strand->close_sent = true;
-    strand->closed_ms = connection->now_ms;
-    if (ssh_channel_close(strand->wire) == SSH_ERROR && connection_alive(connection))
-        connection_lose_because(connection, HAWSER_E_NO_MEMORY, "cannot close a channel");
+    /* Only the answer to a CLOSE shows that the server has had all of a forwarded stream. */
+    if (!strand->session && strand->end_sent && strand->facts.ended && !strand->close_sent)
+        send_close(strand);
 }
 
 static void set_stuck(struct strand *strand, bool stuck)
@@ -286,6 +289,7 @@ void strand_free(struct strand *strand)
     list_remove(&strand->ready);
     list_remove(&strand->asking);
     list_remove(&strand->filed);
+    list_remove(&strand->to_agent);
     task_stop(&strand->task);
     buffer_free(&strand->environment);
     free(strand->reason);

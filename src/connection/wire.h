@@ -45,7 +45,7 @@ struct strand {
     enum strand_state state;
     bool session;
     struct task task; /* woken by the owner's wishes */
-    struct node listed, ready, asking, sending;
+    struct node listed, ready, asking, sending, to_agent;
     struct node filed; /* among the parked, the listeners or the finished */
 
     struct placement *placement;
@@ -148,7 +148,7 @@ struct connection {
     } sessions;
 
     struct {
-        struct list listeners;
+        struct list listeners, agent_streams;
         struct strand *asker; /* libssh allows one global request at a time */
         bool probe_out;
         unsigned offers;
@@ -199,6 +199,12 @@ bool strand_unwanted(struct strand *strand);
 void strand_close(struct strand *strand);
 void strand_lose(struct strand *strand);
 void strand_free(struct strand *strand);
+/* Of a session channel that has not been started: the server has already begun to end it. */
+static inline bool strand_is_spoilt(const struct strand *strand)
+{
+    return strand->facts.ended || strand->facts.exited || strand->facts.signalled;
+}
+
 static inline void strand_mark_ready(struct strand *strand)
 {
     list_enqueue(&strand->connection->ready, &strand->ready);

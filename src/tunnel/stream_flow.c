@@ -47,8 +47,6 @@ static bool step(hawser_flow *flow)
         return error_no_memory(&flow->error);
 
     bool delivered = stream_advance(&flow->stream, flow->channel);
-    /* A channel that is closed counts as flushed, so this is asked before the facts are read. */
-    bool sent = stream_input_sent(&flow->stream) && channel_flushed(flow->channel);
     struct channel_facts facts = channel_facts(flow->channel);
     if (facts.started && !atomic_exchange(&flow->opened, true))
         operation_post(&flow->operation);
@@ -63,7 +61,7 @@ static bool step(hawser_flow *flow)
     if (!facts.ended)
         return error_at(&flow->error, HAWSER_E_IO, HAWSER_SCOPE_CHANNEL, host,
                         "the server cut the flow to %s short", endpoint_text(&flow->target).text);
-    return sent || facts.state == CHANNEL_CLOSED;
+    return facts.state == CHANNEL_CLOSED;
 }
 
 static void advance(struct operation *operation)

@@ -53,6 +53,14 @@ def test_a_flood_is_cut_off(lab, hawser, kind):
     assert result["error"]["hop"] == server.alias and server.logins == 1
 
 
+@pytest.mark.parametrize("listening", [True, False])
+def test_a_flood_of_streams_to_a_forwarded_agent_is_cut_off(lab, hawser, listening):
+    agent = lab.agent(lab.key) if listening else lab.work / "gone"
+    server = lab.scripted(process_factory=flooder("agent open", 1500))
+    result = result_of(hawser, "-o", f"ForwardAgent={agent}", server.alias, "flood")
+    assert_tripped(result["error"], "channel-opens")
+
+
 @pytest.mark.parametrize("kind, count", [("keepalive", 40), ("channel request", 40),
                                          ("session open", 40), ("empty data", 40), ("rekey", 6),
                                          ("ignore", 400)])

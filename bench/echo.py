@@ -1,7 +1,7 @@
 """usage: echo.py p95|rate TERMINAL DOWNLOAD
 
-Types into a remote terminal while a remote command prints without end. Each argument is the start
-of a shell line, such as "ssh -t host", to which the remote command is added.
+Types into a remote terminal while the shell line DOWNLOAD prints. TERMINAL is the start of a line,
+such as "ssh -t host", to which the remote command is added.
 Prints the 95th percentile of the echo's delay in ms, or the ms that each MiB of the download took.
 """
 import os
@@ -21,7 +21,7 @@ class Download(threading.Thread):
         super().__init__(daemon=True)
         self.received = 0
         self.output, writer = os.pipe()
-        self.process = subprocess.Popen(f"exec {line} cat /dev/zero", shell=True, stdout=writer,
+        self.process = subprocess.Popen(f"exec {line}", shell=True, stdout=writer,
                                         stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         os.close(writer)
 

@@ -1,4 +1,5 @@
-/* Requests that wait, in order, until enough is known of the server to send the first of them. */
+/* Requests that wait, in order, until enough is known of the server to send the first of them.
+ * A SYMLINK that must be turned round also passes through here, so that it is turned once. */
 #include "sftp/state.h"
 
 #include <stdlib.h>
@@ -7,7 +8,7 @@ enum { HEAD_BYTES = 9 };
 
 bool sftp_must_wait(const struct sftp_session *session, const struct sftp_request *request)
 {
-    return request->type == WIRE_SYMLINK ? sftp_link_order(session) == SFTP_ORDER_UNKNOWN
+    return request->type == WIRE_SYMLINK ? sftp_link_order(session) != SFTP_TARGET_FIRST
                                          : request->extension && !session->server.greeted;
 }
 
@@ -78,7 +79,8 @@ void sftp_release_held(struct sftp_session *session)
 {
     while (session->held.first && session->server.greeted && !session->link_probe.pending &&
            !session->error.code) {
-        bool needs_trial = sftp_must_wait(session, first_request(session));
+        bool needs_trial = first_request(session)->type == WIRE_SYMLINK &&
+                           sftp_link_order(session) == SFTP_ORDER_UNKNOWN;
         if (!(needs_trial ? rework_link(session, true) : release_first(session)))
             sftp_fail(session, HAWSER_E_NO_MEMORY, "out of memory");
     }

@@ -29,13 +29,16 @@ static void on_probe(struct sftp_request *request, struct sftp_reply *reply)
     struct link_probe *probe = &session->link_probe;
     if (request == &probe->make)
         probe->code = reply->code;
-    else if (!reply->code)
-        session->server.link_order =
-            request == &probe->remove_first ? SFTP_PATH_FIRST : SFTP_TARGET_FIRST;
+    else if (request == &probe->remove_first)
+        probe->first_removed = !reply->code;
+    else
+        probe->second_removed = !reply->code;
     if (--probe->pending || session->error.code)
         return;
-    /* If the trial link cannot be removed, more trials would only leave more of them. */
-    if (!session->server.link_order && (!probe->code || probe->code == HAWSER_E_UNSUPPORTED))
+    if (probe->first_removed != probe->second_removed)
+        session->server.link_order = probe->first_removed ? SFTP_PATH_FIRST : SFTP_TARGET_FIRST;
+    /* More trials would tell no more, and might only leave more trial links behind. */
+    else if (!probe->code || probe->code == HAWSER_E_UNSUPPORTED)
         session->server.link_order = SFTP_NO_LINKS;
     if (!session->server.link_order)
         sftp_refuse_held(session, probe->code);
@@ -115,16 +118,10 @@ static void on_readlink(struct sftp_request *request, struct sftp_reply *reply)
     conclude(check);
 }
 
-/* These name the folder that a link leads to, which READLINK on some servers does not heed. */
-static bool leads_through(const char *path)
-{
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    return !*name || strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
-}
-
 void sftp_lstat(struct sftp_session *session, struct sftp_request *request, const char *path)
 {
-    if (!request || is_like_openssh(&session->server) || leads_through(path)) {
+    /* "link/" names the folder that the link leads to, which some servers' READLINK ignores. */
+    if (!request || is_like_openssh(&session->server) || path_must_be_folder(path)) {
         sftp_plain_lstat(session, request, path);
         return;
     }

@@ -45,6 +45,12 @@ char *path_folder(const char *path)
     return end ? strndup(path, end) : strdup(*path == '/' ? "/" : ".");
 }
 
+bool path_must_be_folder(const char *path)
+{
+    const char *name = path + before_name(path, strlen(path));
+    return !*name || strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+}
+
 /* Each component with a slash after it, and without "." and "..". */
 static char *components_of(const char *path)
 {

@@ -238,11 +238,7 @@ void sftp_rename(struct sftp_session *session, struct sftp_request *request, con
 void sftp_symlink(struct sftp_session *session, struct sftp_request *request, const char *target,
                   const char *path)
 {
-    struct draft draft = begin(session, request, WIRE_SYMLINK, ANSWER_STATUS);
-    bool path_first = sftp_link_order(session) == SFTP_PATH_FIRST;
-    if (sftp_link_order(session) == SFTP_NO_LINKS)
-        draft.refusal = HAWSER_E_UNSUPPORTED;
-    send_paths(draft, path_first ? path : target, path_first ? target : path);
+    send_paths(begin(session, request, WIRE_SYMLINK, ANSWER_STATUS), target, path);
     sftp_release_held(session);
 }
 
@@ -269,23 +265,10 @@ void sftp_posix_rename(struct sftp_session *session, struct sftp_request *reques
     send_paths(begin_extension(session, request, SFTP_HAS_POSIX_RENAME, ANSWER_STATUS), from, to);
 }
 
-void sftp_hardlink(struct sftp_session *session, struct sftp_request *request, const char *target,
-                   const char *path)
-{
-    send_paths(begin_extension(session, request, SFTP_HAS_HARDLINK, ANSWER_STATUS), target, path);
-}
-
 void sftp_fsync(struct sftp_session *session, struct sftp_request *request,
                 const struct sftp_handle *handle)
 {
     send_handle(begin_extension(session, request, SFTP_HAS_FSYNC, ANSWER_STATUS), handle);
-}
-
-void sftp_lsetstat(struct sftp_session *session, struct sftp_request *request, const char *path,
-                   const hawser_attrs *attrs)
-{
-    send_path_and_attrs(begin_extension(session, request, SFTP_HAS_LSETSTAT, ANSWER_STATUS), path,
-                        attrs);
 }
 
 void sftp_statvfs(struct sftp_session *session, struct sftp_request *request, const char *path)
@@ -296,19 +279,6 @@ void sftp_statvfs(struct sftp_session *session, struct sftp_request *request, co
 void sftp_expand_path(struct sftp_session *session, struct sftp_request *request, const char *path)
 {
     send_path(begin_extension(session, request, SFTP_HAS_EXPAND_PATH, ANSWER_PATH), path);
-}
-
-void sftp_copy_data(struct sftp_session *session, struct sftp_request *request,
-                    const struct sftp_handle *from, uint64_t from_offset, uint64_t size,
-                    const struct sftp_handle *to, uint64_t to_offset)
-{
-    struct draft draft = begin_extension(session, request, SFTP_HAS_COPY_DATA, ANSWER_STATUS);
-    add_handle(&draft, from);
-    buffer_add_u64(draft.message, from_offset);
-    buffer_add_u64(draft.message, size);
-    add_handle(&draft, to);
-    buffer_add_u64(draft.message, to_offset);
-    finish(&draft, 0);
 }
 
 static void on_limits(struct sftp_request *request, struct sftp_reply *reply)

@@ -129,19 +129,11 @@ bool sftp_reply_entry(struct sftp_reply *reply, struct reader *name, struct read
  * completes with UNSUPPORTED. Before VERSION, one waits for it, and so do requests behind it. */
 void sftp_posix_rename(struct sftp_session *session, struct sftp_request *request, const char *from,
                        const char *to);
-void sftp_hardlink(struct sftp_session *session, struct sftp_request *request, const char *target,
-                   const char *path);
 void sftp_fsync(struct sftp_session *session, struct sftp_request *request,
                 const struct sftp_handle *handle);
-void sftp_lsetstat(struct sftp_session *session, struct sftp_request *request, const char *path,
-                   const hawser_attrs *attrs);
 /* Gives `space`. */
 void sftp_statvfs(struct sftp_session *session, struct sftp_request *request, const char *path);
 /* Gives `path`. */
 void sftp_expand_path(struct sftp_session *session, struct sftp_request *request, const char *path);
-/* Copies on the server. A `size` of 0 means up to the end. */
-void sftp_copy_data(struct sftp_session *session, struct sftp_request *request,
-                    const struct sftp_handle *from, uint64_t from_offset, uint64_t size,
-                    const struct sftp_handle *to, uint64_t to_offset);
 
 #endif

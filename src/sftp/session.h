@@ -31,12 +31,11 @@ enum sftp_extension {
     SFTP_HAS_POSIX_RENAME = 1 << 0,
     SFTP_HAS_STATVFS = 1 << 1,
     SFTP_HAS_FSYNC = 1 << 2,
-    SFTP_HAS_LSETSTAT = 1 << 3,
-    SFTP_HAS_LIMITS = 1 << 4,
-    SFTP_HAS_EXPAND_PATH = 1 << 5,
-    SFTP_HAS_COPY_DATA = 1 << 6,
-    SFTP_HAS_HARDLINK = 1 << 7,
-    SFTP_HAS_VERSIONS = 1 << 8, /* never used, but it tells what kind of server this is */
+    SFTP_HAS_LIMITS = 1 << 3,
+    SFTP_HAS_EXPAND_PATH = 1 << 4,
+    /* Never used, but they tell what kind of server this is. */
+    SFTP_HAS_LSETSTAT = 1 << 5,
+    SFTP_HAS_VERSIONS = 1 << 6,
 };
 
 enum sftp_link_order { SFTP_ORDER_UNKNOWN, SFTP_TARGET_FIRST, SFTP_PATH_FIRST, SFTP_NO_LINKS };

@@ -13,6 +13,7 @@ struct link_probe {
     struct sftp_request make, remove_first, remove_second;
     unsigned pending;
     hawser_code code; /* of `make` */
+    bool first_removed, second_removed;
 };
 
 struct sftp_session {

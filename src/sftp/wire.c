@@ -15,8 +15,6 @@ static const struct {
     {SFTP_HAS_LSETSTAT, "lsetstat@openssh.com", "1"},
     {SFTP_HAS_LIMITS, "limits@openssh.com", "1"},
     {SFTP_HAS_EXPAND_PATH, "expand-path@openssh.com", "1"},
-    {SFTP_HAS_COPY_DATA, "copy-data", "1"},
-    {SFTP_HAS_HARDLINK, "hardlink@openssh.com", "1"},
     {SFTP_HAS_VERSIONS, "versions", NULL},
 };
 

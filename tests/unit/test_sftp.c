@@ -140,6 +140,38 @@ TEST(an_extension_waits_for_version_and_keeps_its_place)
     assert_true(offered.lost && behind.lost);
 }
 
+static bool has_sent(const char *bytes, size_t size)
+{
+    char sent[1000];
+    return memmem(sent, byte_queue_peek(&rig.session->output, sent, sizeof sent), bytes, size);
+}
+
+TEST(links_made_at_any_point_of_the_trial_go_in_the_order_that_it_finds)
+{
+    struct probe before, during, after;
+    greet(NULL);
+    sftp_symlink(rig.session, fresh(&before), "A", "a");
+    assert_true(reply_status(1, SFTP_OK, NULL));
+    assert_true(reply_status(2, SFTP_OK, NULL));
+    sftp_symlink(rig.session, fresh(&during), "B", "b");
+    assert_true(reply_status(3, SFTP_NO_SUCH_FILE, NULL));
+    sftp_symlink(rig.session, fresh(&after), "C", "c");
+    assert_true(has_sent("a\0\0\0\1A", 6));
+    assert_true(has_sent("b\0\0\0\1B", 6));
+    assert_true(has_sent("c\0\0\0\1C", 6));
+    rig_close(&rig);
+}
+
+TEST(a_trial_link_that_both_removals_claim_proves_no_order)
+{
+    struct probe link;
+    greet(NULL);
+    sftp_symlink(rig.session, fresh(&link), "A", "a");
+    for (uint32_t id = 1; id <= 3; id++)
+        assert_true(reply_status(id, SFTP_OK, NULL));
+    assert_int_equal(link.error.code, HAWSER_E_UNSUPPORTED);
+}
+
 TEST(limits_are_asked_for_and_bounded)
 {
     greet("limits@openssh.com");
@@ -374,6 +406,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ON_RIG(requests_follow_init_at_once_and_complete_in_any_order),
         ON_RIG(an_extension_waits_for_version_and_keeps_its_place),
+        ON_RIG(links_made_at_any_point_of_the_trial_go_in_the_order_that_it_finds),
+        ON_RIG(a_trial_link_that_both_removals_claim_proves_no_order),
         ON_RIG(limits_are_asked_for_and_bounded),
         ON_RIG(statuses_become_codes_and_safe_sentences),
         ON_RIG(a_reply_that_does_not_fit_fails_the_session),

@@ -3,6 +3,7 @@
 #include "pool/host.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 
 enum { NO_GROWTH_MS = 60000, EXTRA_EXPIRY_MS = 10000, RESCUE_EXPIRY_MS = 2000 };
 
@@ -214,6 +215,18 @@ void link_close(struct link *link, const hawser_error *error)
         link_free(link);
 }
 
+/* A connection takes two descriptors. Half of them are left for work, or a run over many hosts
+ * would fail for the sake of those that it has done with. */
+static bool is_crowded(struct pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    size_t links = pool->links.count;
+    pthread_mutex_unlock(&pool->lock);
+    struct rlimit descriptors;
+    return links > 1 && getrlimit(RLIMIT_NOFILE, &descriptors) == 0 &&
+           links > descriptors.rlim_cur / 4;
+}
+
 /* UINT64_MAX for never. */
 static uint64_t expiry_ms(const struct link *link, bool unwanted)
 {
@@ -227,7 +240,7 @@ static uint64_t expiry_ms(const struct link *link, bool unwanted)
     if (link->lane == RESCUE_LANE)
         return MIN(usual_ms, RESCUE_EXPIRY_MS);
     if (host->kind == HOST_POOLED)
-        return usual_ms;
+        return !link->needed_person && is_crowded(host->pool) ? 0 : usual_ms;
     return link->lane == 0 ? UINT64_MAX : MIN(usual_ms, EXTRA_EXPIRY_MS);
 }
 
@@ -237,9 +250,9 @@ void link_expire(struct link *link, uint64_t now, bool unwanted)
     bool in_use = link->tickets > link->idle_tickets + link->news.stuck ||
                   link->budget.line.first || (host_waiters(host) && !link->retiring) ||
                   (host->strays.first && link->connection);
-    uint64_t after_ms = expiry_ms(link, unwanted);
+    uint64_t after_ms = in_use ? UINT64_MAX : expiry_ms(link, unwanted);
     link->expires_ms = 0;
-    if (in_use || after_ms == UINT64_MAX) {
+    if (after_ms == UINT64_MAX) {
         link->idle_since_ms = 0;
         return;
     }

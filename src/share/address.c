@@ -1,6 +1,7 @@
 #include "share/address.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/linux.h"
 #include "share/message.h"
 
@@ -30,31 +31,19 @@ bool address_covers(const char *variable)
     return false;
 }
 
-/* FNV-1a. It only keeps one user's own pools apart, and starting libcrypto would be felt. */
-static uint64_t mix(uint64_t hash, const void *bytes, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3;
-    return hash;
-}
-
-static uint64_t mix_text(uint64_t hash, const char *text)
-{
-    return mix(hash, text, strlen(text) + 1);
-}
-
+/* It only keeps one user's own pools apart, and starting libcrypto would be felt. */
 static uint64_t identity(void)
 {
     /* Messages carry readings of the clock, so that too must be the same. */
     static const char *const namespaces[] = {"net", "mnt", "user", "time"};
-    uint64_t hash = mix_text(0xcbf29ce484222325 + MESSAGE_VERSION, hawser_version());
+    uint64_t hash = hash_text(MESSAGE_VERSION, hawser_version());
     for (size_t i = 0; i < COUNT_OF(namespaces); i++) {
         uint64_t id = linux_namespace(namespaces[i]);
-        hash = mix(hash, &id, sizeof id);
+        hash = hash_bytes(hash, &id, sizeof id);
     }
     uint64_t sum = hash; /* whatever their order */
     for (char **variable = environ; variable && *variable; variable++)
-        sum += address_covers(*variable) ? mix_text(hash, *variable) : 0;
+        sum += address_covers(*variable) ? hash_text(hash, *variable) : 0;
     return sum;
 }
 

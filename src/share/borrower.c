@@ -97,6 +97,16 @@ static void launch(struct offload *job)
     borrower->launch_error = error;
 }
 
+/* A low limit is kept here, as a quota for each host. But that cannot spread work over several
+ * connections, so a client that wants both asks for connections that have its limit. */
+static unsigned sessions_to_ask_for(const hawser_client *client)
+{
+    hawser_client_options usual;
+    hawser_client_options_init(&usual, sizeof usual);
+    bool spreads = client_max_connections(client, 1) > 1;
+    return spreads ? MIN(client_max_sessions(client), usual.max_sessions) : usual.max_sessions;
+}
+
 static void greet(struct borrower *borrower, int fd)
 {
     borrower->conduit.wire.fd = fd;
@@ -104,6 +114,7 @@ static void greet(struct borrower *borrower, int fd)
     borrower->heard_ms = now_ms();
     conduit_open(&borrower->conduit, &borrower->task);
     hawser_client_options options = *client_options(borrower->client);
+    options.max_sessions = sessions_to_ask_for(borrower->client);
     struct codec codec = {0};
     code_options(&codec, &options);
     wire_send(&borrower->conduit.wire, MESSAGE_HELLO, 0, &codec);

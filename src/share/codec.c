@@ -179,6 +179,7 @@ void code_wishes(struct codec *codec, struct channel_wishes *wishes)
 
 void code_options(struct codec *codec, hawser_client_options *options)
 {
+    code_u32(codec, &options->max_sessions);
     code_u32(codec, &options->connect_timeout_ms);
     code_u32(codec, &options->silence_timeout_ms);
     code_u32(codec, &options->idle_expiry_ms);

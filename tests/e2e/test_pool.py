@@ -1,8 +1,10 @@
 """The background pool: who shares a login, who does not, and `status` and `stop`."""
 import os
 import random
+import resource
 import signal
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -106,6 +108,31 @@ def test_max_sessions_limits_its_own_caller_only(lab, hawser, sshd):
     for name in "abcde":
         (sshd.home / name).touch()
     assert batch.wait().code == 0 and sshd.logins == 1
+
+
+def test_max_sessions_holds_on_each_of_several_connections(lab, hawser, sshd):
+    hawser("exec", sshd.alias, "true", code=0)
+    (lab.work / "batch").write_text("".join(
+        f"echo $SSH_CLIENT >{name}.from; {gated(name)}\n" for name in "abcd"))
+    batch = hawser.start("exec", "--max-sessions", "2", "--connections", "2", "--batch", "batch",
+                         sshd.alias)
+    for name in "abcd":
+        await_start(sshd, name)
+    for name in "abcd":
+        (sshd.home / name).touch()
+    assert batch.wait().code == 0
+    origins = Counter((sshd.home / f"{name}.from").read_text() for name in "abcd")
+    assert list(origins.values()) == [2, 2]
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-pool"]])
+def test_idle_connections_leave_descriptors_for_more_hosts(lab, hawser, sshd, flags):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (80, 80))
+
+    lab.alias(sshd, "many*")
+    hosts = ",".join(f"many{number}" for number in range(45))
+    hawser("mkdir", *flags, "-p", "--parallel", "2", "-H", hosts, ":made", preexec_fn=limit, code=0)
 
 
 def test_max_sessions_may_raise_the_ceiling(lab, hawser):

@@ -28,7 +28,7 @@ static hawser_code forward(hawser_client *client, hawser_route *route, const cha
 
     hawser_tunnel *tunnel;
     hawser_code code =
-        hawser_tunnel_start(client, hawser_target_route(route), &options, &tunnel, error);
+        hawser_tunnel_connect(client, hawser_target_route(route), &options, &tunnel, error);
     if (code == HAWSER_OK)
         hawser_tunnel_rules(tunnel, note_port, port);
     hawser_tunnel_release(tunnel); /* it runs, and redials, until the client is freed */

@@ -88,10 +88,11 @@ HAWSER_API HAWSER_CHECK hawser_code hawser_tunnel_open(hawser_client *client, ha
 
 /* The same, but blocks until the tunnel is ready or has failed. Flows then move by themselves;
  * later callbacks come from hawser_client_dispatch. */
-HAWSER_API HAWSER_CHECK hawser_code hawser_tunnel_start(hawser_client *client, hawser_target target,
-                                                        const hawser_tunnel_options *options,
-                                                        hawser_tunnel **tunnel,
-                                                        hawser_error *error);
+HAWSER_API HAWSER_CHECK hawser_code hawser_tunnel_connect(hawser_client *client,
+                                                          hawser_target target,
+                                                          const hawser_tunnel_options *options,
+                                                          hawser_tunnel **tunnel,
+                                                          hawser_error *error);
 
 /* on_rule tells how it went. `id` may be NULL. A tunnel has at most 1,024 rules at a time. */
 HAWSER_API HAWSER_CHECK hawser_code hawser_tunnel_add(hawser_tunnel *tunnel, hawser_rule rule,

@@ -81,16 +81,23 @@ hawser_code error_set(hawser_error *error, hawser_code code, const char *format,
     return code;
 }
 
+hawser_code error_at_va(hawser_error *error, hawser_code code, hawser_scope scope, const char *hop,
+                        const char *format, va_list arguments)
+{
+    if (error) {
+        fill(error, code, hop, 0, format, arguments);
+        error->scope = scope;
+    }
+    return code;
+}
+
 hawser_code error_at(hawser_error *error, hawser_code code, hawser_scope scope, const char *hop,
                      const char *format, ...)
 {
-    if (error) {
-        va_list arguments;
-        va_start(arguments, format);
-        fill(error, code, hop, 0, format, arguments);
-        va_end(arguments);
-        error->scope = scope;
-    }
+    va_list arguments;
+    va_start(arguments, format);
+    error_at_va(error, code, scope, hop, format, arguments);
+    va_end(arguments);
     return code;
 }
 

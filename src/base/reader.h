@@ -4,6 +4,8 @@
 #define BASE_READER_H
 
 #include <stdbool.h>
+
+#include "base/buffer.h"
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,6 +18,16 @@ struct reader {
 static inline struct reader reader_of(const void *bytes, size_t size)
 {
     return (struct reader){bytes, size, false};
+}
+
+static inline struct reader reader_of_buffer(const struct buffer *buffer)
+{
+    return reader_of(buffer->data, buffer->size);
+}
+
+static inline bool same_bytes(struct reader a, struct reader b)
+{
+    return a.left == b.left && (!a.left || memcmp(a.at, b.at, a.left) == 0);
 }
 
 const void *reader_bytes(struct reader *reader, size_t size);

@@ -27,4 +27,11 @@ static inline void sized_copy(void *to, size_t to_size, const void *from)
     *(size_t *)to = to_size;
 }
 
+/* Fills the caller's version of such a struct with our defaults, and the rest with zeros. */
+static inline void sized_init(void *to, size_t to_size, const void *defaults)
+{
+    memset(to, 0, to_size);
+    sized_copy(to, to_size, defaults);
+}
+
 #endif

@@ -1,6 +1,8 @@
 /* The carrier's side of a channel. */
 #include "channel/shared.h"
 
+#include "base/error.h"
+
 #include <stdlib.h>
 
 void channel_offer(struct channel *listener, struct channel *incoming)
@@ -107,6 +109,16 @@ void channel_fail(struct channel *channel, const hawser_error *error)
         drop_output(channel);
     }
     channel_unlock(channel, channel->owner);
+}
+
+void channel_fail_unplaced(struct channel *channel, bool closing)
+{
+    hawser_error error;
+    if (closing)
+        error_closing(&error);
+    else
+        error_no_memory(&error);
+    channel_fail(channel, &error);
 }
 
 size_t channel_take(struct channel *channel, struct byte_queue *into, size_t size)

@@ -46,6 +46,8 @@ void channel_report(struct channel *channel, const struct channel_facts *facts);
 void channel_report_slot_wanted(struct channel *channel, bool wanted);
 /* Makes it CLOSED and failed, unless it is already CLOSED. */
 void channel_fail(struct channel *channel, const hawser_error *error);
+/* The same, since the client is `closing` or else for lack of memory. */
+void channel_fail_unplaced(struct channel *channel, bool closing);
 
 /* Moves about `size` written bytes to `into`. They count as unflushed until channel_sent. */
 size_t channel_take(struct channel *channel, struct byte_queue *into, size_t size);

@@ -46,7 +46,7 @@ void hawser_client_options_init(hawser_client_options *options, size_t size)
         .flow_buffer_bytes = 1024 * MIB,
     };
     guard_defaults(defaults.guards);
-    sized_copy(options, size, &defaults);
+    sized_init(options, size, &defaults);
 }
 
 static unsigned clamp_sessions(unsigned max_sessions)

@@ -21,6 +21,15 @@ int thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument
     return number;
 }
 
+int thread_start_detached(void *(*run)(void *argument), void *argument)
+{
+    pthread_t thread;
+    int number = thread_start(&thread, run, argument);
+    if (!number)
+        pthread_detach(thread);
+    return number;
+}
+
 /* With the lock held. NULL when the thread should end. */
 static struct offload *next_job(hawser_client *client)
 {

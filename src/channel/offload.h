@@ -24,5 +24,7 @@ bool offload_busy(struct offload *job);
 
 /* Starts a thread that takes none of the process's signals, SIGPIPE included. Returns an errno. */
 int thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument);
+/* The same, for one that nobody joins. */
+int thread_start_detached(void *(*run)(void *argument), void *argument);
 
 #endif

@@ -57,7 +57,7 @@ hawser_code operation_start(struct operation *operation, struct worker *worker, 
     }
     pthread_mutex_unlock(&client->events.lock);
     if (closing)
-        return error_set(error, HAWSER_E_CANCELLED, "the client is closing");
+        return error_closing(error);
     task_wake(&operation->task);
     return HAWSER_OK;
 }

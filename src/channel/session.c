@@ -22,15 +22,6 @@ static const char *host(const struct session *session)
     return hawser_route_name(session->source->route);
 }
 
-/* True once that time has come; until then the task is woken for it. */
-static bool is_due(struct session *session, uint64_t when_ms)
-{
-    if (now_ms() >= when_ms)
-        return true;
-    task_wake_by(&session->operation.task, when_ms);
-    return false;
-}
-
 static void note_progress(struct session *session, const struct channel_facts *facts)
 {
     if (facts->started && !session->started) {
@@ -112,7 +103,7 @@ static void advance_flushing(struct session *session, const struct channel_facts
                              bool delivered)
 {
     if (delivered || client_closing(session->operation.client) ||
-        is_due(session, session->give_up_ms))
+        task_is_due(&session->operation.task, session->give_up_ms))
         finish(session, facts);
 }
 
@@ -134,7 +125,8 @@ static bool has_stopped(struct session *session, const struct channel_facts *fac
 {
     if (!facts->started) {
         channel_withdraw(session->channel);
-        return facts->state == CHANNEL_CLOSED || is_due(session, session->give_up_ms);
+        return facts->state == CHANNEL_CLOSED ||
+               task_is_due(&session->operation.task, session->give_up_ms);
     }
     if (session->type->stop && !client_closing(session->operation.client))
         return session->type->stop(session, facts);
@@ -169,14 +161,15 @@ static bool silent_after_status(struct session *session, uint64_t for_ms)
 {
     uint64_t since_ms = stream_silent_since_ms(&session->stream);
     return session->has_status && since_ms &&
-           is_due(session, MAX(since_ms, session->status_ms) + for_ms);
+           task_is_due(&session->operation.task, MAX(since_ms, session->status_ms) + for_ms);
 }
 
 static void watch_deadlines(struct session *session, const struct channel_facts *facts)
 {
     const struct session_options *options = &session->options;
-    bool late = options->timeout_ms && facts->started &&
-                is_due(session, facts->started_us / 1000 + 1 + options->timeout_ms);
+    bool late =
+        options->timeout_ms && facts->started &&
+        task_is_due(&session->operation.task, facts->started_us / 1000 + 1 + options->timeout_ms);
     if ((options->linger_ms && silent_after_status(session, options->linger_ms)) ||
         (late && silent_after_status(session, QUIET_MS + facts->round_trip_us / 500))) {
         session->result.streams_open = true;

@@ -94,6 +94,14 @@ void task_wake_by(struct task *task, uint64_t when_ms)
         deadlines_set(&task->worker->deadlines, &task->deadline, when_ms);
 }
 
+bool task_is_due(struct task *task, uint64_t when_ms)
+{
+    if (now_ms() >= when_ms)
+        return true;
+    task_wake_by(task, when_ms);
+    return false;
+}
+
 void task_stop(struct task *task)
 {
     struct worker *worker = task->worker;

@@ -7,6 +7,7 @@
 #ifndef CHANNEL_WORKER_H
 #define CHANNEL_WORKER_H
 
+#include "base/clock.h"
 #include "base/deadlines.h"
 #include "base/list.h"
 
@@ -29,14 +30,13 @@ void task_wake(struct task *task);
 /* On its worker. Wakes it no later than `when_ms`, if that is not 0. Running clears the deadline,
  * so each run names again all that it still waits for. */
 void task_wake_by(struct task *task, uint64_t when_ms);
+
+/* On its worker. True once that time has come; until then the task is woken for it. */
+bool task_is_due(struct task *task, uint64_t when_ms);
 /* On its worker, in its own run too, or anywhere if it was never woken. It will not run again,
  * and may be freed at once. Safe to repeat, and on a zeroed task. */
 void task_stop(struct task *task);
 
 hawser_client *worker_client(const struct worker *worker);
-
-/* A clock that never goes back, is never 0, and stands still while the machine is suspended. */
-uint64_t now_ms(void);
-uint64_t now_us(void);
 
 #endif

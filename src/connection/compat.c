@@ -5,6 +5,8 @@
  * more grants that much, once. To use that we follow libssh's own count of the window. */
 #include "connection/wire.h"
 
+#include <hawser/terminal.h>
+
 #include <sys/mman.h>
 
 /* libssh 0.10's figures. */
@@ -141,6 +143,11 @@ void window_before_close(struct strand *strand)
 void window_release(struct strand *strand)
 {
     client_return_window(strand->connection->client, strand->window.drawn);
+}
+
+bool hawser_terminal_sends_modes(void)
+{
+    return LIBSSH_VERSION_INT >= SSH_VERSION_INT(0, 11, 0);
 }
 
 int request_terminal(ssh_channel wire, const struct channel_spec *spec, struct channel_size size)

@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -29,9 +28,8 @@ void connection_lose_because(struct connection *connection, hawser_code code, co
     hawser_error error;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(error.message, sizeof error.message, format, arguments);
+    error_at_va(&error, code, HAWSER_SCOPE_CONNECTION, connection->route->name, format, arguments);
     va_end(arguments);
-    error_at(&error, code, HAWSER_SCOPE_CONNECTION, connection->route->name, "%s", error.message);
     connection_lose(connection, &error);
 }
 
@@ -77,9 +75,7 @@ static void place(struct connection *connection, struct placement *placement)
                                : spec->kind == CHANNEL_LISTENER ? STRAND_LISTENER
                                                                 : STRAND_FORWARD_OPENING);
     if (!strand) {
-        hawser_error error;
-        error_no_memory(&error);
-        channel_fail(placement->channel, &error);
+        channel_fail_unplaced(placement->channel, false);
         connection_return(connection, placement, PLACEMENT_ENDED);
         return;
     }

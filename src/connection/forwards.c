@@ -1,10 +1,10 @@
 /* Opens forwarded streams, ours and the peer's. */
 #include "channel/relay.h"
 #include "connection/wire.h"
+#include "route/agent.h"
 
 #include <libssh/server.h>
 #include <stdio.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 enum {
@@ -31,7 +31,7 @@ static bool add_wire(struct strand *strand)
     return false;
 }
 
-void forward_open(struct strand *strand)
+static void send_open(struct strand *strand)
 {
     const struct channel_spec *spec = channel_spec(strand->channel);
     const char *origin = spec->origin_host ? spec->origin_host : "127.0.0.1";
@@ -66,7 +66,7 @@ void forward_opening(struct strand *strand)
 {
     bool unwanted = strand_unwanted(strand);
     if (!strand->wire && !unwanted)
-        forward_open(strand);
+        send_open(strand);
     /* Freeing a channel whose open is pending would leak the server's end. */
     if (strand->state != STRAND_FORWARD_OPENING || strand->asking.list)
         return;
@@ -128,15 +128,11 @@ static bool offer_to_listener(struct connection *connection, ssh_message message
 
 static bool offer_to_agent(struct connection *connection, ssh_message message)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s",
-             connection->route->forward_agent_socket);
-    int agent = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int agent = agent_connect(connection->route->forward_agent_socket);
     if (agent < 0)
         return false;
-    struct strand *strand = NULL;
-    if (connect(agent, (struct sockaddr *)&address, sizeof address) == 0)
-        strand = hold_offer(connection, message, &(struct channel_spec){.kind = CHANNEL_INCOMING});
+    struct strand *strand =
+        hold_offer(connection, message, &(struct channel_spec){.kind = CHANNEL_INCOMING});
     if (!strand) {
         close(agent);
         return false;

@@ -46,6 +46,9 @@ struct login {
     uint32_t round_trip_us; /* the least seen during the login */
 };
 
+/* The route's ConnectTimeout, or else the client's; 0 for none. */
+uint32_t login_timeout_ms(const struct login *login);
+
 /* On failure nothing is left open. */
 hawser_code login_run(struct login *login);
 

@@ -34,9 +34,7 @@ static void fail_last_waiter(struct connection *connection)
     connection->sessions.spare_allowed = false;
     if (!last)
         return;
-    hawser_error error;
-    error_no_memory(&error);
-    channel_fail(placement_of(last)->channel, &error);
+    channel_fail_unplaced(placement_of(last)->channel, false);
     connection_return(connection, placement_of(last), PLACEMENT_ENDED);
 }
 
@@ -68,7 +66,7 @@ static bool excuse_refusal(struct strand *strand)
     return true;
 }
 
-void session_slot_opening(struct strand *strand)
+void slot_opening(struct strand *strand)
 {
     struct connection *connection = strand->connection;
     enum answer answer = reply_take(strand);
@@ -91,7 +89,7 @@ void session_slot_opening(struct strand *strand)
         connection_return(connection, placement_of(waiting->last), PLACEMENT_REFUSED);
 }
 
-void session_closed(struct strand *strand)
+void slot_closed(struct strand *strand)
 {
     struct connection *connection = strand->connection;
     connection->sessions.in_use--;

@@ -48,7 +48,7 @@ static bool send_environment(struct strand *strand)
     return true;
 }
 
-void session_parked(struct strand *strand)
+void slot_parked(struct strand *strand)
 {
     struct connection *connection = strand->connection;
     if (!strand_is_spoilt(strand)) {
@@ -94,7 +94,7 @@ static void start(struct strand *strand, const struct channel_spec *spec)
                     : ssh_channel_request_shell(strand->wire));
 }
 
-void session_preparing(struct strand *strand)
+void slot_preparing(struct strand *strand)
 {
     if (strand_unwanted(strand) ||
         (strand_is_spoilt(strand) && strand_give_back(strand, PLACEMENT_FAILED))) {
@@ -133,7 +133,7 @@ static void refuse(struct strand *strand)
                     spec->kind == CHANNEL_EXEC ? "a command" : "a shell");
 }
 
-void session_starting(struct strand *strand)
+void slot_starting(struct strand *strand)
 {
     if (strand->peer_closed)
         reply_poll(strand);

@@ -3,7 +3,6 @@
 #include "connection/wire.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 /* sshd answers the CLOSE of a session only when its process has gone. */
@@ -17,10 +16,10 @@ static const struct {
     const char *name;
     void (*turn)(struct strand *strand);
 } states[] = {
-    [STRAND_SLOT_OPENING] = {"opening a session", session_slot_opening},
-    [STRAND_PARKED] = {"parked", session_parked},
-    [STRAND_PREPARING] = {"preparing", session_preparing},
-    [STRAND_STARTING] = {"starting", session_starting},
+    [STRAND_SLOT_OPENING] = {"opening a session", slot_opening},
+    [STRAND_PARKED] = {"parked", slot_parked},
+    [STRAND_PREPARING] = {"preparing", slot_preparing},
+    [STRAND_STARTING] = {"starting", slot_starting},
     [STRAND_FORWARD_OPENING] = {"opening a forward", forward_opening},
     [STRAND_OFFERED] = {"offered", forward_offered},
     [STRAND_RUNNING] = {"running", running},
@@ -100,7 +99,7 @@ static void detach(struct strand *strand)
     receive_forget(strand);
 }
 
-void strand_report(struct strand *strand)
+static void strand_report(struct strand *strand)
 {
     if (!strand->facts_changed || !strand->channel || strand->state == STRAND_PREPARING)
         return;
@@ -153,10 +152,9 @@ void strand_fail(struct strand *strand, hawser_code code, const char *format, ..
     hawser_error error;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(error.message, sizeof error.message, format, arguments);
+    error_at_va(&error, code, HAWSER_SCOPE_CHANNEL, strand->connection->route->name, format,
+                arguments);
     va_end(arguments);
-    error_at(&error, code, HAWSER_SCOPE_CHANNEL, strand->connection->route->name, "%s",
-             error.message);
     strand_report(strand);
     if (strand->channel)
         channel_fail(strand->channel, &error);
@@ -247,7 +245,7 @@ static void closing(struct strand *strand)
     }
     set_stuck(strand, false);
     if (strand->session)
-        session_closed(strand);
+        slot_closed(strand);
     strand_give_back(strand, PLACEMENT_ENDED);
     strand_enter(strand, STRAND_GONE);
 }

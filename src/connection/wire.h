@@ -188,7 +188,6 @@ MUST_CHECK bool strand_add_wire(struct strand *strand);
 void strand_attach(struct strand *strand, struct channel *channel, struct placement *placement);
 void strand_enter(struct strand *strand, enum strand_state state);
 void strand_turn(struct strand *strand);
-void strand_report(struct strand *strand);
 /* Fails its channel, and closes. */
 void strand_fail(struct strand *strand, hawser_code code, const char *format, ...)
     PRINTF_LIKE(3, 4);
@@ -221,16 +220,15 @@ void replies_look(struct connection *connection);
 void sessions_add(struct connection *connection, struct placement *placement);
 void sessions_advance(struct connection *connection);
 void sessions_give_back(struct connection *connection, enum placement_outcome first);
-void session_slot_opening(struct strand *strand);
-void session_closed(struct strand *strand);
+void slot_opening(struct strand *strand);
+void slot_closed(struct strand *strand);
 
 /* startup.c */
-void session_parked(struct strand *strand);
-void session_preparing(struct strand *strand);
-void session_starting(struct strand *strand);
+void slot_parked(struct strand *strand);
+void slot_preparing(struct strand *strand);
+void slot_starting(struct strand *strand);
 
 /* forwards.c */
-void forward_open(struct strand *strand);
 void forward_opening(struct strand *strand);
 void forward_offered(struct strand *strand);
 /* Takes over a message in which the peer opens a channel. */

@@ -109,11 +109,9 @@ static void start_jump(struct dial *dial)
 
 static void pacing(struct dial *dial)
 {
-    if (now_ms() < dial->not_before_ms)
-        task_wake_by(&dial->task, dial->not_before_ms);
-    else if (!gate_is_through(dial->pool, &dial->pass))
+    if (!task_is_due(&dial->task, dial->not_before_ms) || !gate_is_through(dial->pool, &dial->pass))
         return;
-    else if (dial->login.route->jump)
+    if (dial->login.route->jump)
         start_jump(dial);
     else
         start_login(dial, -1);
@@ -141,14 +139,10 @@ static void bridge(struct dial *dial)
 /* The jump host's own login has its own deadline, so ours runs from when that is over. */
 static bool jump_is_late(struct dial *dial, const struct channel_facts *facts)
 {
-    const hawser_route *route = dial->login.route;
-    uint32_t timeout_ms = route->connect_timeout_ms
-                              ? route->connect_timeout_ms
-                              : client_options(dial->login.client)->connect_timeout_ms;
+    uint32_t timeout_ms = login_timeout_ms(&dial->login);
     if (!dial->jump_deadline_ms && facts->connection_id && timeout_ms)
         dial->jump_deadline_ms = now_ms() + timeout_ms;
-    task_wake_by(&dial->task, dial->jump_deadline_ms);
-    return dial->jump_deadline_ms && now_ms() >= dial->jump_deadline_ms;
+    return dial->jump_deadline_ms && task_is_due(&dial->task, dial->jump_deadline_ms);
 }
 
 static void jumping(struct dial *dial)

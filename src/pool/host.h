@@ -137,7 +137,6 @@ void admission_run(struct host *host, uint64_t now);
 
 /* ticket.c */
 void ticket_submit(struct source *source, struct channel *channel);
-void ticket_wait(struct ticket *ticket);
 void ticket_grant(struct ticket *ticket, struct link *link);
 void ticket_carry(struct ticket *ticket);
 void ticket_returned(struct ticket *ticket);

@@ -71,7 +71,7 @@ static void destroy(struct operation *operation)
 
 void hawser_connection_options_init(hawser_connection_options *options, size_t size)
 {
-    sized_copy(options, size, &(hawser_connection_options){.size = sizeof *options});
+    sized_init(options, size, &(hawser_connection_options){.size = sizeof *options});
 }
 
 /* The anchor is queued here, so that it is ahead of any work and the source may go at any time. */
@@ -132,7 +132,7 @@ hawser_code hawser_connect(hawser_client *client, hawser_route *route,
     if (!code && made->error.code)
         code = error_copy(error, &made->error);
     else if (!code && !made->ready)
-        code = error_set(error, HAWSER_E_CANCELLED, "the client is closing");
+        code = error_closing(error);
     return unmake_if_failed(connection, code);
 }
 

@@ -149,7 +149,7 @@ hawser_code pool_claim(hawser_client *client, enum host_kind kind, hawser_route 
     }
     if (code) {
         if (client_closing(client))
-            code = error_set(error, HAWSER_E_CANCELLED, "the client is closing");
+            code = error_closing(error);
         else if (!claim)
             code = error_no_memory(error);
         if (caller)

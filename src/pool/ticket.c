@@ -94,7 +94,7 @@ static bool end_if_unwanted(struct ticket *ticket)
     return true;
 }
 
-void ticket_wait(struct ticket *ticket)
+static void ticket_wait(struct ticket *ticket)
 {
     struct host *host = ticket->host;
     const struct channel_spec *spec = ticket->spec;
@@ -227,12 +227,7 @@ void ticket_submit(struct source *source, struct channel *channel)
     host->shared.tickets += ticket && !stopped;
     pthread_mutex_unlock(&host->pool->lock);
     if (!ticket || stopped) {
-        hawser_error error;
-        if (stopped)
-            error_set(&error, HAWSER_E_CANCELLED, "the client is closing");
-        else
-            error_no_memory(&error);
-        channel_fail(channel, &error);
+        channel_fail_unplaced(channel, stopped);
         free(ticket);
         return;
     }

@@ -118,7 +118,7 @@ hawser_code hawser_route_resolve(const char *destination, hawser_route **route, 
 
 void hawser_route_options_init(hawser_route_options *options, size_t size)
 {
-    sized_copy(options, size, &(hawser_route_options){.size = sizeof *options});
+    sized_init(options, size, &(hawser_route_options){.size = sizeof *options});
 }
 
 static hawser_code read_options(hawser_config *config, const hawser_route_options *options,

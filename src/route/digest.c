@@ -25,6 +25,13 @@ void digest_sha256(const void *bytes, size_t size, unsigned char out[DIGEST_SHA2
     explicit_bzero(&state, sizeof state);
 }
 
+void base64_encode(const void *bytes, size_t size, struct buffer *out)
+{
+    unsigned char *text = buffer_extend(out, (size + 2) / 3 * 4);
+    if (text)
+        EVP_EncodeBlock(text, bytes, (int)size);
+}
+
 bool base64_decode(const char *text, size_t size, struct buffer *out)
 {
     if (size > INT_MAX)

@@ -1,7 +1,7 @@
 #include "route/file.h"
 
 #include "base/error.h"
-#include "route/local.h"
+#include "base/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,12 +1,13 @@
 #include "route/identity.h"
 
 #include "base/error.h"
+#include "base/system.h"
 #include "route/agent.h"
+#include "route/blob.h"
 #include "route/digest.h"
 #include "route/key_text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -35,11 +36,6 @@ static void release_holding(void *holding)
 {
     buffer_free(&((struct holding *)holding)->bytes);
     free(holding);
-}
-
-static bool is_shortage(int number)
-{
-    return number == ENOMEM || number == EMFILE || number == ENFILE;
 }
 
 /* Nothing can be told about the keys, so they match no others. */
@@ -72,12 +68,8 @@ static int read_file(const char *path, struct holding *holding)
         hold_unknown(holding, path);
     if (!S_ISREG(status.st_mode))
         return 0;
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return errno;
     struct buffer text = {.secret = true};
-    int number = read_whole(fd, KEY_FILE_MAX_BYTES, &text);
-    close(fd);
+    int number = read_whole_file(path, KEY_FILE_MAX_BYTES, &text);
     if (!number && text.size)
         hold_text(holding, &text);
     buffer_free(&text);
@@ -119,10 +111,9 @@ static const struct holding *find_file(struct survey *survey, const char *path, 
 
 static bool agent_holds(const struct holding *agent, const struct buffer *key)
 {
-    struct reader keys = reader_of(agent->bytes.data, agent->bytes.size);
+    struct reader keys = reader_of_buffer(&agent->bytes);
     while (agent->kind == HOLDS_PRIVATE && keys.left) {
-        struct reader each = reader_string(&keys);
-        if (key->size && each.left == key->size && memcmp(each.at, key->data, key->size) == 0)
+        if (same_bytes(reader_string(&keys), reader_of_buffer(key)) && key->size)
             return true;
     }
     return agent->kind == HOLDS_UNKNOWN;
@@ -136,12 +127,6 @@ static void describe(struct survey *survey, char role, const struct holding *hol
     buffer_add_string(survey->out, holding->bytes.data, holding->bytes.size);
 }
 
-static bool is_security_key(const struct buffer *key)
-{
-    struct reader reader = reader_of(key->data, key->size), type = reader_string(&reader);
-    return type.left > 3 && memcmp(type.at, "sk-", 3) == 0;
-}
-
 static void describe_identity(struct survey *survey, const char *path)
 {
     const struct holding *key = find_file(survey, path, "");
@@ -151,7 +136,7 @@ static void describe_identity(struct survey *survey, const char *path)
         return;
     /* A key that the agent holds is offered first. One that nothing can sign with is no key. */
     bool in_agent = agent_holds(survey->agent, &key->bytes);
-    if (!in_agent && is_security_key(&key->bytes)) {
+    if (!in_agent && blob_needs_touch(reader_of_buffer(&key->bytes))) {
         survey->security_key = path;
     } else if (in_agent || key->kind != HOLDS_PUBLIC) {
         survey->can_sign = true;
@@ -166,9 +151,10 @@ hawser_code identities_describe(hawser_config *config, const hawser_route *route
     struct survey survey = {.config = config, .agent = &nothing, .out = out};
     const struct strings *files = &route->identity_files;
     /* With just one key to offer, and that at hand, the agent can make no difference. */
-    bool settled = route->identities_only && files->count == 1 &&
-                   find_file(&survey, files->items[0], "")->kind == HOLDS_PRIVATE &&
-                   !is_security_key(&find_file(&survey, files->items[0], "")->bytes);
+    bool settled =
+        route->identities_only && files->count == 1 &&
+        find_file(&survey, files->items[0], "")->kind == HOLDS_PRIVATE &&
+        !blob_needs_touch(reader_of_buffer(&find_file(&survey, files->items[0], "")->bytes));
     if (route->agent_socket && !settled)
         survey.agent = find(&survey, &config->agents, route->agent_socket, read_agent);
     if (!route->identities_only || survey.agent->kind == HOLDS_UNKNOWN)

@@ -2,9 +2,9 @@
 
 #include "base/error.h"
 #include "base/reader.h"
+#include "route/blob.h"
 #include "route/digest.h"
 
-#include <openssl/evp.h>
 #include <stdlib.h>
 
 #define PIN_PREFIX "SHA256:"
@@ -52,7 +52,7 @@ static bool decode_public(const char *word, size_t size, struct buffer *key)
 {
     if (strncmp(word, "AAAA", 4) != 0 || !base64_decode(word, size, key))
         return false;
-    struct reader reader = reader_of(key->data, key->size), type = reader_string(&reader);
+    struct reader reader = reader_of_buffer(key), type = reader_string(&reader);
     return type.left && reader_string(&reader).left;
 }
 
@@ -61,14 +61,9 @@ static hawser_code pin_key(struct strings *pins, struct strings *types, const ch
     struct buffer key = {0};
     hawser_code code = HAWSER_E_CONFIG;
     if (decode_public(word, strlen(word), &key)) {
-        unsigned char hash[DIGEST_SHA256_BYTES];
-        char pin[sizeof PIN_PREFIX + PIN_DIGITS + 1] = PIN_PREFIX;
-        digest_sha256(key.data, key.size, hash);
-        EVP_EncodeBlock((unsigned char *)pin + strlen(PIN_PREFIX), hash, sizeof hash);
-        pin[strlen(PIN_PREFIX) + PIN_DIGITS] = '\0';
-        struct reader reader = reader_of(key.data, key.size), type = reader_string(&reader);
-        key.failed = !strings_add(pins, pin) ||
-                     !strings_take(types, strndup((const char *)type.at, type.left));
+        struct reader blob = reader_of_buffer(&key);
+        key.failed = !strings_add(pins, blob_fingerprint(blob).text) ||
+                     !strings_add(types, blob_type(blob).text);
         code = HAWSER_OK;
     }
     if (key.failed)
@@ -130,7 +125,7 @@ static bool public_of_private(const char *body, struct buffer *key)
     static const char magic[] = "openssh-key-v1";
     struct buffer whole = {.secret = true};
     base64_decode(body, strcspn(body, "-"), &whole);
-    struct reader reader = reader_of(whole.data, whole.size);
+    struct reader reader = reader_of_buffer(&whole);
     reader_bytes(&reader, sizeof magic);
     reader_string(&reader); /* the cipher */
     reader_string(&reader); /* the key derivation */

@@ -1,8 +1,8 @@
 #include "route/local.h"
 
 #include "base/error.h"
+#include "base/system.h"
 
-#include <errno.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -19,7 +19,7 @@ hawser_code account_find(const char *name, struct account *account, hawser_error
     *account = (struct account){0};
     int number = name ? getpwnam_r(name, &entry, room, sizeof room, &found)
                       : getpwuid_r(getuid(), &entry, room, sizeof room, &found);
-    if (number == ENOMEM || number == EMFILE || number == ENFILE)
+    if (is_shortage(number))
         return error_system(error, number, "cannot look up the local user");
     if (!found && name)
         return HAWSER_OK;
@@ -37,21 +37,4 @@ void account_free(struct account *account)
     free(account->name);
     free(account->home);
     *account = (struct account){0};
-}
-
-int read_whole(int fd, size_t max_bytes, struct buffer *out)
-{
-    for (;;) {
-        size_t before = out->size, room = MAX(4 * KIB - 1, before);
-        char *added = buffer_extend(out, room);
-        if (!added)
-            return ENOMEM;
-        ssize_t got = read(fd, added, room);
-        int number = got < 0 ? errno : 0;
-        buffer_truncate(out, before + (size_t)MAX(got, 0));
-        if (out->size > max_bytes)
-            return EFBIG;
-        if (got <= 0 && number != EINTR)
-            return number;
-    }
 }

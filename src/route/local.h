@@ -1,8 +1,6 @@
-/* The local user and their files. */
+/* The local user. */
 #ifndef ROUTE_LOCAL_H
 #define ROUTE_LOCAL_H
-
-#include "base/buffer.h"
 
 #include <hawser/error.h>
 
@@ -14,8 +12,5 @@ struct account {
 /* The account of that name, or for NULL our own. The caller frees it, whatever the result. */
 hawser_code account_find(const char *name, struct account *account, hawser_error *error);
 void account_free(struct account *account);
-
-/* Reads to the end. Returns 0 or an errno value, which is EFBIG past `max_bytes`. */
-int read_whole(int fd, size_t max_bytes, struct buffer *out);
 
 #endif

@@ -112,8 +112,7 @@ void hawser_terminal_options_init(hawser_terminal_options *options, size_t size)
         .rows = 24,
         .io = STREAM_IO_DEFAULTS,
     };
-    memset(options, 0, size);
-    sized_copy(options, size, &defaults);
+    sized_init(options, size, &defaults);
 }
 
 hawser_code hawser_terminal_open(hawser_client *client, hawser_target target,

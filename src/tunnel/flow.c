@@ -30,7 +30,7 @@ struct setup {
     struct socks socks;
     hawser_rate_floor floor;
     uint64_t heard_ms;
-    unsigned generation; /* of the link, when an open last failed with it */
+    unsigned generation; /* of the uplink, when an open last failed with it */
     uint64_t reopen_ms;
     struct local_dial dial;
 };
@@ -150,8 +150,7 @@ static enum stage run_greeting(struct flow *flow)
 static enum stage wait_for(struct flow *flow, const char *awaited)
 {
     hawser_tunnel *tunnel = flow->rule->tunnel;
-    task_wake_by(&flow->task, flow->setup->deadline_ms);
-    if (now_ms() < flow->setup->deadline_ms)
+    if (!task_is_due(&flow->task, flow->setup->deadline_ms))
         return flow->stage;
     hawser_error error;
     error_at(&error, HAWSER_E_TIMEOUT, HAWSER_SCOPE_CHANNEL, tunnel->route->name,
@@ -189,8 +188,8 @@ static enum stage run_held(struct flow *flow)
 {
     hawser_tunnel *tunnel = flow->rule->tunnel;
     const struct setup *setup = flow->setup;
-    bool too_soon = setup->generation == tunnel->link.generation && now_ms() < setup->reopen_ms;
-    if (!is_remote(flow) && (!tunnel->link.up || too_soon)) {
+    bool too_soon = setup->generation == tunnel->uplink.generation && now_ms() < setup->reopen_ms;
+    if (!is_remote(flow) && (!tunnel->uplink.up || too_soon)) {
         move_to(flow, &tunnel->held);
         task_wake_by(&flow->task, too_soon ? setup->reopen_ms : 0);
         return wait_for(flow, "a connection");
@@ -237,8 +236,8 @@ static enum stage run_opening(struct flow *flow)
     flow->splice.channel = NULL;
     if (error.scope != HAWSER_SCOPE_CONNECTION)
         return refuse(flow, &error);
-    link_note_failure(flow->rule->tunnel, &error);
-    flow->setup->generation = flow->rule->tunnel->link.generation;
+    uplink_note_failure(flow->rule->tunnel, &error);
+    flow->setup->generation = flow->rule->tunnel->uplink.generation;
     flow->setup->reopen_ms = now_ms() + REOPEN_PAUSE_MS;
     return HELD;
 }
@@ -285,10 +284,8 @@ static enum stage run_running(struct flow *flow)
     /* Asking has us woken once what was written has left, to put the ledger right. */
     if (held_bytes >= NOTABLE_BYTES && channel_flushed(splice->channel))
         held_bytes = channel_buffered(splice->channel) + splice->down.staged.size;
-    uint64_t now = now_ms();
-    uint64_t reset_ms = ledger_record(tunnel->ledger, &flow->account, held_bytes, moved, now);
-    task_wake_by(&flow->task, reset_ms);
-    if (!reset_ms || now < reset_ms)
+    uint64_t reset_ms = ledger_record(tunnel->ledger, &flow->account, held_bytes, moved, now_ms());
+    if (!reset_ms || !task_is_due(&flow->task, reset_ms))
         return RUNNING;
     hawser_error error;
     error_at(&error, HAWSER_E_LIMIT, HAWSER_SCOPE_CHANNEL, tunnel->route->name,
@@ -302,8 +299,7 @@ static enum stage run_refusing(struct flow *flow)
     enum port_result result = write_to_client(flow);
     if (is_remote(flow) && !channel_flushed(flow->splice.channel))
         result = PORT_WAIT;
-    task_wake_by(&flow->task, flow->setup->deadline_ms);
-    if (result == PORT_WAIT && now_ms() < flow->setup->deadline_ms)
+    if (result == PORT_WAIT && !task_is_due(&flow->task, flow->setup->deadline_ms))
         return REFUSING;
     return result == PORT_DONE ? ENDED : CUT;
 }

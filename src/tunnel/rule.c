@@ -70,9 +70,9 @@ static void fail_to_bind(struct rule *rule, const hawser_error *error)
 
 static void report_link_down(struct rule *rule, uint16_t port)
 {
-    const struct link *link = &rule->tunnel->link;
-    if (link->generation)
-        report_state(rule, HAWSER_RULE_DOWN, port, &link->error);
+    const struct uplink *uplink = &rule->tunnel->uplink;
+    if (uplink->generation)
+        report_state(rule, HAWSER_RULE_DOWN, port, &uplink->error);
     else
         report_state(rule, HAWSER_RULE_STARTING, port, NULL);
 }
@@ -108,7 +108,7 @@ static void run_local(struct task *task)
         if (bound != ATTEMPT_SUCCEEDED)
             return;
     }
-    if (tunnel->link.up)
+    if (tunnel->uplink.up)
         report_state(rule, HAWSER_RULE_UP, rule->listener.port, NULL);
     else
         report_link_down(rule, rule->listener.port);
@@ -124,7 +124,7 @@ static bool ask_server(struct rule *rule)
         .kind = CHANNEL_LISTENER,
         .text = strcmp(listen->name, "*") == 0 ? "" : listen->name,
         .port = rule->refusals ? listen->port : rule->port,
-        .connection_id = tunnel->link.connection_id,
+        .connection_id = tunnel->uplink.connection_id,
     };
     rule->channel = channel_new(&spec, &rule->task);
     if (rule->channel)
@@ -150,7 +150,7 @@ static bool after_failure(struct rule *rule, hawser_error *error)
         fail_to_bind(rule, error);
         return false;
     }
-    rule->retry_ms = link_retry_ms(tunnel, rule->refusals++);
+    rule->retry_ms = uplink_retry_ms(tunnel, rule->refusals++);
     report_state(rule, at_start ? HAWSER_RULE_STARTING : HAWSER_RULE_DOWN, rule->port,
                  at_start ? NULL : error);
     return true;
@@ -183,15 +183,15 @@ static bool watch_server(struct rule *rule)
 static void run_remote(struct task *task)
 {
     struct rule *rule = CONTAINER_OF(task, struct rule, task);
-    const struct link *link = &rule->tunnel->link;
-    if (!link->up || rule->generation != link->generation) {
+    const struct uplink *uplink = &rule->tunnel->uplink;
+    if (!uplink->up || rule->generation != uplink->generation) {
         channel_close(rule->channel);
         rule->channel = NULL;
-        rule->generation = link->generation;
+        rule->generation = uplink->generation;
         rule->refusals = 0;
         rule->retry_ms = 0;
     }
-    if (!link->up) {
+    if (!uplink->up) {
         report_link_down(rule, rule->port);
         return;
     }

@@ -23,7 +23,7 @@ static const hawser_flow_options defaults = {.size = sizeof defaults, .io = STRE
 
 void hawser_flow_options_init(hawser_flow_options *options, size_t size)
 {
-    sized_copy(options, size, &defaults);
+    sized_init(options, size, &defaults);
 }
 
 static bool open_channel(hawser_flow *flow)

@@ -19,7 +19,7 @@ static const hawser_tunnel_options defaults = {
 
 void hawser_tunnel_options_init(hawser_tunnel_options *options, size_t size)
 {
-    sized_copy(options, size, &defaults);
+    sized_init(options, size, &defaults);
 }
 
 static struct rule *next_arrival(hawser_tunnel *tunnel)
@@ -65,7 +65,7 @@ static void update_rules(hawser_tunnel *tunnel)
 
 static void tend_rules(hawser_tunnel *tunnel)
 {
-    bool ready = tunnel->link.up;
+    bool ready = tunnel->uplink.up;
     LIST_EACH (node, &tunnel->active) {
         struct rule *rule = CONTAINER_OF(node, struct rule, work);
         ready &= !rule->first || rule->state != HAWSER_RULE_STARTING;
@@ -83,7 +83,7 @@ static void finish(hawser_tunnel *tunnel)
 {
     close_rules(tunnel);
     flows_reset(tunnel);
-    channel_close(tunnel->link.anchor);
+    channel_close(tunnel->uplink.anchor);
     source_release(tunnel->source);
     tunnel->source = NULL;
     operation_finish(&tunnel->operation);
@@ -101,15 +101,15 @@ static void advance(struct operation *operation)
 
     bool drained = tunnel->closed && !tunnel->flows.count && !tunnel->held.count;
     if (!tunnel->error.code && !drained)
-        link_advance(tunnel);
-    if (!tunnel->error.code && tunnel->link.failed)
-        tunnel->error = tunnel->link.error;
+        uplink_advance(tunnel);
+    if (!tunnel->error.code && tunnel->uplink.failed)
+        tunnel->error = tunnel->uplink.error;
     if (tunnel->error.code || drained) {
         finish(tunnel);
         return;
     }
     tend_rules(tunnel);
-    if (tunnel->link.up)
+    if (tunnel->uplink.up)
         flows_wake_held(tunnel);
 }
 
@@ -263,9 +263,9 @@ hawser_code hawser_tunnel_open(hawser_client *client, hawser_target target,
     return submit(client, target, options, false, tunnel, error);
 }
 
-hawser_code hawser_tunnel_start(hawser_client *client, hawser_target target,
-                                const hawser_tunnel_options *options, hawser_tunnel **tunnel,
-                                hawser_error *error)
+hawser_code hawser_tunnel_connect(hawser_client *client, hawser_target target,
+                                  const hawser_tunnel_options *options, hawser_tunnel **tunnel,
+                                  hawser_error *error)
 {
     return submit(client, target, options, true, tunnel, error);
 }

@@ -1,4 +1,4 @@
-/* A tunnel's parts. Its operation watches the link, and each rule and each flow has a task of its
+/* A tunnel's parts. Its operation watches the uplink, and each rule and each flow has a task of its
  * own on the same worker. What other threads see is marked. */
 #ifndef TUNNEL_TUNNEL_H
 #define TUNNEL_TUNNEL_H
@@ -12,7 +12,7 @@
 enum { TUNNEL_MAX_RULES = 1024, TUNNEL_MAX_REPORTS = 16, TUNNEL_CONNECTIONS = 4 };
 
 /* Whether there is a connection, and when to try for the next. */
-struct link {
+struct uplink {
     struct channel *anchor;
     bool up;
     bool failed;         /* for good */
@@ -48,7 +48,7 @@ struct rule {
     struct listener listener; /* of a local rule */
     bool warned;              /* of a lack of descriptors */
     struct channel *channel;  /* of a remote rule */
-    unsigned generation;      /* of the link, when that was last opened */
+    unsigned generation;      /* of the uplink, when that was last opened */
     unsigned refusals;        /* in a row */
     uint64_t retry_ms;
 };
@@ -61,9 +61,9 @@ struct hawser_tunnel {
     struct ledger *ledger;
     atomic_bool draining;
 
-    struct link link;
+    struct uplink uplink;
     struct list active;
-    struct list flows, held; /* each flow is on one; the held ones wait for the link */
+    struct list flows, held; /* each flow is on one; the held ones wait for the uplink */
     hawser_error error;      /* why it ends */
 
     pthread_mutex_t lock;
@@ -75,12 +75,12 @@ struct hawser_tunnel {
     atomic_bool ready_told;
 };
 
-/* link.c, on the operation's task. */
-void link_advance(hawser_tunnel *tunnel);
+/* uplink.c, on the operation's task. */
+void uplink_advance(hawser_tunnel *tunnel);
 /* From a flow: the pool dialled for it, since its open was cut off, and that login failed. */
-void link_note_failure(hawser_tunnel *tunnel, const hawser_error *error);
+void uplink_note_failure(hawser_tunnel *tunnel, const hawser_error *error);
 /* When to try again after that many failures. */
-uint64_t link_retry_ms(const hawser_tunnel *tunnel, unsigned failures);
+uint64_t uplink_retry_ms(const hawser_tunnel *tunnel, unsigned failures);
 
 /* rule.c. The first three are for any thread. A new rule has one reference. */
 MUST_CHECK hawser_code rule_new(hawser_tunnel *tunnel, hawser_rule given, struct rule **rule,
@@ -96,7 +96,7 @@ void rule_close(struct rule *rule, const hawser_error *error);
 void flow_start_local(struct rule *rule, int socket, const union address *peer);
 /* For the next stream that the server offers to the rule; false if there is none. */
 bool flow_start_remote(struct rule *rule);
-/* Has those that wait for the link look again. */
+/* Has those that wait for the uplink look again. */
 void flows_wake_held(hawser_tunnel *tunnel);
 void flows_reset(hawser_tunnel *tunnel);
 

@@ -58,7 +58,7 @@ static hawser_tunnel *run_tunnel(hawser_client *client, hawser_target target, co
     options.on_flow_error = on_flow_error;
     options.on_done = on_done;
     hawser_tunnel *tunnel = NULL;
-    check(hawser_tunnel_start(client, target, &options, &tunnel, &failure));
+    check(hawser_tunnel_connect(client, target, &options, &tunnel, &failure));
     puts("started");
     while (!done) {
         struct pollfd fds[] = {{STDIN_FILENO, POLLIN, 0}, {hawser_client_fd(client), POLLIN, 0}};

@@ -21,13 +21,11 @@ bool attempt_fail_with(struct attempt *attempt, const hawser_error *error)
 
 bool attempt_fail(struct attempt *attempt, hawser_code code, const char *format, ...)
 {
-    char cause[MAX_MESSAGE_BYTES];
+    hawser_error error;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
+    error_at_va(&error, code, HAWSER_SCOPE_CONNECTION, attempt->route->name, format, arguments);
     va_end(arguments);
-    hawser_error error;
-    error_at(&error, code, HAWSER_SCOPE_CONNECTION, attempt->route->name, "%s", cause);
     return attempt_fail_with(attempt, &error);
 }
 
@@ -104,7 +102,7 @@ hawser_code request_send(struct caller *caller, hawser_route *route, int cancel_
                          struct buffer *request, struct call *call)
 {
     *call = (struct call){.route = route,
-                          .request = reader_of(request->data, request->size),
+                          .request = reader_of_buffer(request),
                           .cancel_fd = cancel_fd,
                           .reply.secret = true};
     hawser_code code =

@@ -2,10 +2,11 @@
 #ifndef CONNECTION_LOGIN_ATTEMPT_H
 #define CONNECTION_LOGIN_ATTEMPT_H
 
+#include "base/system.h"
+#include "base/wait.h"
 #include "connection/caller.h"
 #include "connection/login/keys.h"
 #include "connection/login/requests.h"
-#include "connection/login/wait.h"
 
 #include <hawser/meter.h>
 

@@ -4,6 +4,7 @@
 #include "connection/login/auth.h"
 
 #include "channel/offload.h"
+#include "route/agent.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -89,13 +90,13 @@ static void *serve(void *argument)
     const struct patience endless = {.cancel_fd = -1};
     for (bool open = true; open;) {
         struct buffer message = {0}, answer = {0};
-        open = !frame_receive(relay->fd, &message, endless);
+        open = !agent_receive(relay->fd, &message, endless);
         struct reader fields = reader_of_buffer(&message);
         if (open && reader_u8(&fields) == AGENT_SIGN_REQUEST)
             get_signature(relay, fields, &answer);
         else if (open)
             list_keys(relay, &answer);
-        open = open && !answer.failed && !frame_send(relay->fd, answer.data, answer.size, endless);
+        open = open && !answer.failed && !agent_send(relay->fd, reader_of_buffer(&answer), endless);
         buffer_free(&message);
         buffer_free(&answer);
     }

@@ -3,6 +3,7 @@
 #include "connection/login/local.h"
 
 #include "base/error.h"
+#include "route/agent.h"
 #include "route/key_text.h"
 
 #include <limits.h>

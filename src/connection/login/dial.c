@@ -193,7 +193,7 @@ static bool fail_to_connect(struct race *race)
 {
     const hawser_route *route = race->attempt->route;
     int number = race->number;
-    if (number == EMFILE || number == ENFILE || number == ENOMEM || number == ENOBUFS)
+    if (is_shortage(number) || number == ENOBUFS)
         return attempt_fail_system(race->attempt, number, "make a socket");
     char reason[128];
     bool bound = route->bind_address || route->bind_interface;

@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 #include "route/key_text.h"
-#include "route/local.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +24,7 @@ struct key_text memory_key_label(size_t index)
 static hawser_code fail_reading(struct call *call, const char *path, int number)
 {
     hawser_code code = error_system(&call->error, number, "cannot read %s", path);
-    if (code == HAWSER_E_NOT_FOUND || number == ENOMEM || number == EMFILE || number == ENFILE)
+    if (code == HAWSER_E_NOT_FOUND || is_shortage(number))
         return code;
     return call->error.code = HAWSER_E_AUTH;
 }

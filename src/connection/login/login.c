@@ -69,14 +69,19 @@ static void count_login(struct login *login)
     buffer_free(&call.reply);
 }
 
+uint32_t login_timeout_ms(const struct login *login)
+{
+    uint32_t own_ms = login->route->connect_timeout_ms;
+    return own_ms ? own_ms : client_options(login->client)->connect_timeout_ms;
+}
+
 hawser_code login_run(struct login *login)
 {
     const hawser_client_options *options = client_options(login->client);
-    uint32_t own_timeout_ms = login->route->connect_timeout_ms;
     struct attempt attempt = {
         .login = login,
         .route = login->route,
-        .timeout_ms = own_timeout_ms ? own_timeout_ms : options->connect_timeout_ms,
+        .timeout_ms = login_timeout_ms(login),
         .proxy_errors_fd = -1,
         .prompts = guard_window(options, HAWSER_GUARD_LOGIN_PROMPTS),
     };

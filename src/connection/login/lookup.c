@@ -1,6 +1,8 @@
 /* Nothing interrupts getaddrinfo, so it runs on a thread that can be left behind. */
 #include "connection/login/attempt.h"
 
+#include "channel/offload.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,4 +1,5 @@
 /* A ProxyCommand, as its login sees it. The process itself is the caller's: see spawn.c. */
+#include "channel/offload.h"
 #include "connection/login/attempt.h"
 #include "connection/login/local.h"
 
@@ -16,7 +17,7 @@ bool proxy_start(struct attempt *attempt)
     struct buffer request = request_new(REQUEST_START_PROXY);
     struct call call;
     if (attempt_call(attempt, &request, &call)) {
-        struct reader reply = reader_of(call.reply.data, call.reply.size);
+        struct reader reply = reader_of_buffer(&call.reply);
         assert(call.fd_count == 2);
         attempt->proxy_pid = reader_u32(&reply);
         attempt->login->fd = call.fds[0];

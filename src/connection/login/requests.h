@@ -35,13 +35,4 @@ enum identity_source {
     IDENTITY_LOCKED, /* one that needs its passphrase; its blobs are empty if they do too */
 };
 
-/* draft-miller-ssh-agent, section 6.1 */
-enum agent_message {
-    AGENT_FAILURE = 5,
-    AGENT_REQUEST_IDENTITIES = 11,
-    AGENT_IDENTITIES_ANSWER = 12,
-    AGENT_SIGN_REQUEST = 13,
-    AGENT_SIGN_RESPONSE = 14,
-};
-
 #endif

@@ -2,6 +2,7 @@
 #include "connection/login/local.h"
 
 #include "base/error.h"
+#include "channel/offload.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -63,37 +64,14 @@ static bool has_terminal(void)
  * want to ask something on the terminal, so there it stays in our group and ignores those keys. */
 static int spawn(struct child *child, const char *line, int socket_fd, int errors_fd)
 {
-    const char *shell = getenv("SHELL");
-    const char *words[] = {"sh",
-                           "-c",
-                           "trap '' INT QUIT TSTP; exec \"$0\" -c \"exec $1\"",
-                           shell && *shell ? shell : "/bin/sh",
-                           line,
-                           NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
+    static const char script[] = "trap '' INT QUIT TSTP; exec \"$0\" -c \"exec $1\"";
     child->leads_group = !has_terminal();
-    short flags = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                  (child->leads_group ? POSIX_SPAWN_SETPGROUP : 0);
-    int number = posix_spawn_file_actions_init(&actions);
-    if (number)
-        return number;
-    if (!(number = posix_spawnattr_init(&attributes))) {
-        if (!(number = posix_spawn_file_actions_adddup2(&actions, socket_fd, STDIN_FILENO)) &&
-            !(number = posix_spawn_file_actions_adddup2(&actions, socket_fd, STDOUT_FILENO)) &&
-            !(number = posix_spawn_file_actions_adddup2(&actions, errors_fd, STDERR_FILENO)) &&
-            !(number = posix_spawnattr_setsigmask(&attributes, &none)) &&
-            !(number = posix_spawnattr_setsigdefault(&attributes, &all)) &&
-            !(number = posix_spawnattr_setflags(&attributes, flags)))
-            number = posix_spawn(&child->pid, "/bin/sh", &actions, &attributes,
-                                 (char *const *)words, environ);
-        posix_spawnattr_destroy(&attributes);
-    }
-    posix_spawn_file_actions_destroy(&actions);
-    return number;
+    struct spawn shell = {
+        .arguments = (const char *[]){"/bin/sh", "-c", script, user_shell(), line, NULL},
+        .fds = {socket_fd, socket_fd, errors_fd},
+        .flags = child->leads_group ? POSIX_SPAWN_SETPGROUP : 0,
+    };
+    return spawn_program(&shell, &child->pid);
 }
 
 static int start_child(const char *line, int socket_fd, int errors_fd, pid_t *pid)

@@ -4,12 +4,9 @@
 
 #include "base/error.h"
 #include "route/key_text.h"
-#include "route/local.h"
 #include "route/pattern.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -101,9 +98,7 @@ static hawser_code check_revocation_list(struct trial *trial)
     const char *path = trial->route->revoked_host_keys;
     hawser_error *error = &trial->call->error;
     struct buffer list = {0};
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    int number = fd < 0 ? errno : read_whole(fd, MAX_REVOCATIONS_BYTES, &list);
-    close_once(&fd);
+    int number = read_whole_file(path, MAX_REVOCATIONS_BYTES, &list);
     enum revocation verdict = revocations_check(reader_of_buffer(&list), trial->key);
     buffer_free(&list);
     if (number)

@@ -119,11 +119,13 @@ void local_terminal_make_raw(void)
     output_set_raw(true);
 }
 
-/* xterm's control sequences, which other terminals follow or ignore. None moves the cursor. */
+/* xterm's control sequences, which other terminals follow or ignore. */
 static void reset_screen(void)
 {
-    static const char sequences[] = "\030"             /* abandon a sequence that was cut short */
-                                    "\033[?1047l"      /* the normal screen */
+    static const char sequences[] = "\030" /* abandon a sequence that was cut short */
+                                    /* The normal screen, with the cursor where it was left. To
+                                       enter the other first saves the cursor if nothing had. */
+                                    "\033[?1049h\033[?1049l"
                                     "\0337\033[r\0338" /* scroll all of it */
                                     "\033[m\033[?25h"  /* plain text and a cursor */
                                     "\033[?1l\033>"    /* ordinary arrows and keypad */

@@ -125,7 +125,7 @@ def test_a_lost_connection_leaves_the_terminal_as_it_was(lab, hawser, sshd):
     relay.cut()
     result = finish(terminal)
     assert result.code == 255 and f"{relay.alias}: " in result.out
-    assert "\x1b[?25h" in result.out and "\x1b[?1047l" in result.out
+    assert "\x1b[?25h" in result.out and "\x1b[?1049l" in result.out
 
 
 def test_suspending_gives_the_terminal_back_until_fg(lab, sshd):
@@ -222,4 +222,21 @@ def test_an_editor_a_resize_a_paste_and_a_flood_in_tmux(lab, sshd):
     tmux("send-keys", "C-c", code=0)
     wait_for(lambda: "^C" in tmux("capture-pane", "-p").out, "the flood to end")
     type_and_see([READY], "ready")
+    tmux("kill-server", code=0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("program", ["vim -u NONE -N notes", "echo notes N''ew"])
+def test_after_a_loss_the_message_follows_the_earlier_output(lab, sshd, program):
+    tmux = lab.tool("tmux", "-S", lab.folder / "tmux", "-f", os.devnull)
+
+    def see(text):
+        return wait_for(lambda: re.search(text, tmux("capture-pane", "-p").out), text).string
+
+    tmux("new-session", "-d", "-x", 200, "-y", 24, f"hawser shell {sshd.alias}; cat", code=0,
+         env={"SHELL": "/bin/sh"})
+    tmux("send-keys", f"seq 1001 1010; {program}\r", code=0)
+    see("notes.* .?New")
+    sshd.drop_connections()
+    assert re.search(r"(?s)1001\n1002\n1003\n.*1010\n.*was lost", see("was lost"))
     tmux("kill-server", code=0)

@@ -90,6 +90,10 @@ static void on_done(void *user, const hawser_transfer_progress *result, const ha
     hawser_transfer_release(copy->transfer);
     bool told = error && (strcmp(error->message, copy->first_failure.message) == 0 ||
                           reader_has_gone(copy->jobs->session));
+    /* An interrupt is told once, however many hosts it stops. */
+    const struct session *session = copy->jobs->session;
+    told |= error && error->code == HAWSER_E_CANCELLED && session->stop_signal &&
+            !session->settings.json;
     if (error && !told)
         jobs_report(copy->jobs, copy->host, error);
     copy->failed |= error != NULL;
@@ -292,6 +296,10 @@ static int copy_all(struct session *session)
     finished.bytes_per_s = finished.bytes_done * 1000 / MAX(finished.elapsed_ms, 1);
     if (session->stop_signal == SIGPIPE)
         return plan.to_stdout ? 128 + SIGPIPE : status;
+    bool resumable = finished.bytes_done && !plan.from_stdin && !plan.to_stdout && !wanted.inplace;
+    if (session->stop_signal && status && !settings->json)
+        say_error("the copy was cancelled%s",
+                  resumable ? "; run it again with --resume to continue large files" : "");
     if (status != EXIT_USAGE)
         cp_summarise(&jobs, &finished, wanted.dry_run);
     return status;

@@ -34,6 +34,7 @@ void cp_add_progress(hawser_transfer_progress *total, const hawser_transfer_prog
     total->found_all &= part->found_all;
     total->redialling |= part->redialling;
     total->redials += part->redials;
+    total->channels += part->channels;
 }
 
 static void print_item(const char *host, const hawser_transfer_item *item)
@@ -132,7 +133,7 @@ void cp_show_progress(const struct jobs *jobs, const hawser_transfer_progress *t
     tell_time_left(time_left, sizeof time_left, total);
     if (jobs->many)
         (void)snprintf(hosts, sizeof hosts, "  %zu/%zu hosts", jobs->finished, jobs->count);
-    if (total->files_found || total->redialling)
+    if (total->channels || total->bytes_done || total->redialling)
         progress_show("%s%s  %s/s%s  %" PRIu64 "/%" PRIu64 "%s files%s", bar,
                       format_bytes(total->bytes_done).text, format_bytes(total->bytes_per_s).text,
                       time_left, total->files_copied + total->files_skipped + total->files_failed,

@@ -4,6 +4,7 @@
 #include "exec_report.h"
 #include "local_terminal.h"
 #include "output.h"
+#include "single.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,13 +18,15 @@ static struct hosts hosts;
 static struct words environment;
 static const char *batch_path, *cwd, *charset;
 static unsigned terminal_requests;
-static bool login;
+static bool login, no_terminal;
 static uint32_t timeout_ms;
 static uint64_t max_output_bytes = UINT64_MAX;
 
 static const struct option_spec options[] = {
     {'n', NULL, NULL, "give the command no input", .flag = &plan.no_input},
     {'t', NULL, NULL, "run on a terminal; -tt even if we have none", .count = &terminal_requests},
+    {'T', NULL, NULL, "use none, as by default", .flag = &no_terminal},
+    {'A', NULL, NULL, "forward the agent", .as_in_ssh = true},
     {0, "timeout", "SECONDS", "stop the command this long after it starts",
      .duration_ms = &timeout_ms},
     {0, "cwd", "DIR", "run in this remote directory", .text = &cwd},
@@ -58,12 +61,14 @@ static bool inherit_variables(void)
 
 static const char *terminal_type(void)
 {
+    if (!terminal_requests || no_terminal)
+        return NULL;
     if (terminal_requests == 1 && (plan.no_input || !isatty(STDIN_FILENO))) {
         say("no terminal is used, since standard input is not one; -tt forces it");
         return NULL;
     }
     const char *type = getenv("TERM");
-    return !terminal_requests ? NULL : type ? type : "dumb";
+    return type && *type ? type : "dumb";
 }
 
 static void make_plan(struct session *session, int count, char **words)
@@ -71,6 +76,7 @@ static void make_plan(struct session *session, int count, char **words)
     bool json = session->settings.json;
     hawser_exec_options *exec = &plan.options;
     plan.session = session;
+    session->settings.takes_hosts = !batch_path;
     hawser_exec_options_init(exec, sizeof *exec);
     exec->command = count == 1 ? words[0] : NULL;
     exec->argv = count > 1 ? (const char *const *)words : NULL;
@@ -88,6 +94,19 @@ static void make_plan(struct session *session, int count, char **words)
     exec->wait_ms = session->settings.wait_ms;
     exec->timeout_ms = timeout_ms;
     exec->linger_ms = json || batch_path || hosts_given(&hosts) ? LINGER_MS : 0;
+}
+
+static int exec_one(const char *destination)
+{
+    bool captured = plan.options.capture;
+    struct visit visit = {
+        .session = plan.session,
+        .exact = &plan.options,
+        .no_input = plan.no_input,
+        .output_fd = captured ? -1 : STDOUT_FILENO,
+        .errors_fd = captured ? -1 : STDERR_FILENO,
+    };
+    return single_run(&visit, destination, plan.shown);
 }
 
 static const char *misplaced_option(void)
@@ -135,8 +154,9 @@ static int run_form(struct session *session, int argc, char **argv)
     make_plan(session, argc, argv);
     char *shown = show_command(argc, argv);
     plan.shown = shown;
+    session->settings.command = batch_path ? NULL : shown;
     int status = batch_path    ? exec_batch(&plan, batch_path, destination)
-                 : destination ? exec_one(&plan, destination)
+                 : destination ? exec_one(destination)
                                : exec_hosts(&plan, &hosts);
     free(shown);
     return status;

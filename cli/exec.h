@@ -13,14 +13,7 @@ struct exec_plan {
 };
 
 /* Each returns the exit status. */
-int exec_one(const struct exec_plan *plan, const char *destination);
 int exec_batch(const struct exec_plan *plan, const char *path, const char *destination);
 int exec_hosts(const struct exec_plan *plan, struct hosts *hosts);
-
-/* Whether a call was refused for what was typed. */
-static inline bool is_usage_fault(const hawser_error *error)
-{
-    return error->code == HAWSER_E_INVALID || error->code == HAWSER_E_LIMIT;
-}
 
 #endif

@@ -10,7 +10,7 @@
 enum { LEAST_AHEAD = 256 };
 
 struct batch {
-    struct jobs jobs; /* first, so that a callback can find the batch */
+    struct exec_jobs jobs; /* first, so that a callback can find the batch */
     struct lines *lines;
     enum line_result reading;
     const char *destination;
@@ -28,7 +28,7 @@ static bool is_login_failure(const hawser_result *result)
             (result->error.scope == HAWSER_SCOPE_CONNECTION && code != HAWSER_E_CONNECTION_LOST));
 }
 
-static void on_result(struct jobs *jobs, struct job *job, const hawser_result *result)
+static void on_result(struct exec_jobs *jobs, struct exec_job *job, const hawser_result *result)
 {
     (void)job;
     if (is_login_failure(result) && !jobs->halt.code)
@@ -37,19 +37,19 @@ static void on_result(struct jobs *jobs, struct job *job, const hawser_result *r
 
 static void submit(struct batch *batch, const char *command)
 {
-    struct jobs *jobs = &batch->jobs;
+    struct exec_jobs *jobs = &batch->jobs;
     struct subject subject = {batch->submitted++, lines_number(batch->lines), batch->destination,
                               command};
     hawser_error error;
     if (jobs->halt.code) {
-        jobs_skip(jobs, &subject, &jobs->halt);
-    } else if (jobs_start(jobs, &subject, batch->route, &error)) {
+        exec_jobs_skip(jobs, &subject, &jobs->halt);
+    } else if (exec_jobs_start(jobs, &subject, batch->route, &error)) {
         jobs->tally.queued += jobs->live_count > batch->slots;
     } else if (subject.index == 0 && is_usage_fault(&error)) {
         usage_error("%s", error.message);
         batch->refused = true;
     } else {
-        jobs_skip(jobs, &subject, &error);
+        exec_jobs_skip(jobs, &subject, &error);
     }
 }
 
@@ -57,14 +57,14 @@ static void submit(struct batch *batch, const char *command)
  * another. */
 static bool awaits_login(const struct batch *batch)
 {
-    const struct jobs *jobs = &batch->jobs;
+    const struct exec_jobs *jobs = &batch->jobs;
     return jobs->live_count && !jobs->running && !jobs->tally.total;
 }
 
 /* Returns the descriptor to wait for, or -1. */
 static int feed(struct batch *batch)
 {
-    const struct jobs *jobs = &batch->jobs;
+    const struct exec_jobs *jobs = &batch->jobs;
     if (awaits_login(batch))
         return -1;
     while (batch->reading != LINE_END && batch->reading != LINE_FAILED && !batch->refused &&
@@ -94,9 +94,9 @@ static bool count_lines(struct batch *batch)
 
 static int run(struct batch *batch)
 {
-    struct jobs *jobs = &batch->jobs;
+    struct exec_jobs *jobs = &batch->jobs;
     struct session *session = jobs->plan->session;
-    if (!jobs_begin(jobs))
+    if (!exec_jobs_begin(jobs))
         return EXIT_FAILURE;
     hawser_error error;
     if (session_route(session, batch->destination, &batch->route, &error))
@@ -104,14 +104,14 @@ static int run(struct batch *batch)
     if (isatty(lines_fd(batch->lines)))
         progress_enable(false);
     for (int fd; (fd = feed(batch)) >= 0 || jobs->live_count;) {
-        if (jobs_wait(jobs, fd))
+        if (exec_jobs_wait(jobs, fd))
             lines_fill(batch->lines);
     }
-    jobs_end(jobs);
+    exec_jobs_end(jobs);
     hawser_route_release(batch->route);
     if (batch->refused)
         return EXIT_USAGE;
-    jobs_summarise(jobs);
+    exec_jobs_summarise(jobs);
     bool whole = batch->reading == LINE_END && jobs->tally.succeeded == jobs->tally.total;
     return whole ? EXIT_SUCCESS : EXIT_FAILURE;
 }

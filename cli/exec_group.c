@@ -1,5 +1,6 @@
 #include "exec_group.h"
 
+#include "host_list.h"
 #include "json.h"
 #include "output.h"
 
@@ -35,13 +36,6 @@ static int compare_results(const void *one_group, const void *other_group)
     return order ? order : compare_captures(&one->err, &other->err);
 }
 
-/* Room for one more. The capacity is the next power of two. */
-static void *grow(void *items, size_t count, size_t item_size)
-{
-    return count & (count - 1) ? items
-                               : must(reallocarray(items, count ? 2 * count : 1, item_size));
-}
-
 void groups_add(struct groups *groups, size_t index, hawser_exec *exec, const hawser_result *result)
 {
     struct group *fresh = must(malloc(sizeof *fresh));
@@ -69,16 +63,29 @@ static int compare_first_members(const void *one, const void *other)
                            (*(struct group *const *)other)->members);
 }
 
+static void print_hosts(const struct group *group, char *const *hosts, int fd)
+{
+    const char **names = must(calloc(group->count, sizeof *names));
+    for (size_t i = 0; i < group->count; i++)
+        names[i] = hosts[group->members[i]];
+    for (size_t i = 0; i < group->count;) {
+        char text[MAX_FOLDED_BYTES];
+        output_write(fd, ",", i > 0);
+        i += host_list_fold(names + i, group->count - i, text);
+        output_printable(fd, text, strlen(text));
+    }
+    free(names);
+}
+
 static void print_output(const struct group *group, char *const *hosts, int fd,
                          const hawser_capture *capture)
 {
     output_printf(fd, "%s==> ", output_colour(fd, COLOUR_BOLD));
-    for (size_t i = 0; i < group->count; i++) {
-        const char *host = hosts[group->members[i]];
-        output_write(fd, ",", i > 0);
-        output_printable(fd, host, strlen(host));
-    }
-    output_printf(fd, " (%zu) <==%s\n", group->count, output_colour(fd, COLOUR_NONE));
+    print_hosts(group, hosts, fd);
+    output_printf(fd, " (%zu)", group->count);
+    if (group->result->outcome == HAWSER_EXITED && group->result->exit_code)
+        output_printf(fd, " exited with status %d", group->result->exit_code);
+    output_printf(fd, " <==%s\n", output_colour(fd, COLOUR_NONE));
     output_write(fd, capture->bytes, capture->size);
     output_write(fd, "\n", capture->size && capture->bytes[capture->size - 1] != '\n');
 }

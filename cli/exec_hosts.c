@@ -9,14 +9,14 @@
 #include <unistd.h>
 
 struct fleet {
-    struct jobs jobs; /* first, so that a callback can find the fleet */
+    struct exec_jobs jobs; /* first, so that a callback can find the fleet */
     struct hosts *hosts;
     struct spool *spool;
     struct groups groups;
     bool submitted, refused;
 };
 
-static void on_result(struct jobs *jobs, struct job *job, const hawser_result *result)
+static void on_result(struct exec_jobs *jobs, struct exec_job *job, const hawser_result *result)
 {
     struct fleet *fleet = (struct fleet *)jobs;
     hosts_finish(fleet->hosts, job->subject.index, succeeded(result));
@@ -31,14 +31,14 @@ static void on_result(struct jobs *jobs, struct job *job, const hawser_result *r
 
 static void start_host(struct fleet *fleet, size_t index)
 {
-    struct jobs *jobs = &fleet->jobs;
+    struct exec_jobs *jobs = &fleet->jobs;
     struct subject subject = {index, 0, fleet->hosts->names[index], jobs->plan->shown};
     if (fleet->hosts->halted)
-        jobs_halt(jobs, "not started, nor any later host, because --max-failures was reached");
+        exec_jobs_halt(jobs, "not started, nor any later host, because --max-failures was reached");
     hawser_error error = jobs->halt;
     hawser_route *route = NULL;
     if (!error.code && !session_route(jobs->plan->session, subject.host, &route, &error)) {
-        bool accepted = jobs_start(jobs, &subject, route, &error);
+        bool accepted = exec_jobs_start(jobs, &subject, route, &error);
         hawser_route_release(route);
         fleet->refused = !accepted && !fleet->submitted && is_usage_fault(&error);
         fleet->submitted |= accepted;
@@ -47,12 +47,12 @@ static void start_host(struct fleet *fleet, size_t index)
         if (accepted || fleet->refused)
             return;
     }
-    jobs_skip(jobs, &subject, &error);
+    exec_jobs_skip(jobs, &subject, &error);
     hosts_finish(fleet->hosts, index, false);
 }
 
 /* Returns what spool_read last did. */
-static ssize_t feed_job(struct spool *spool, struct job *job)
+static ssize_t feed_job(struct spool *spool, struct exec_job *job)
 {
     hawser_stream *stream = hawser_exec_stream(job->exec);
     for (;;) {
@@ -76,16 +76,16 @@ static ssize_t feed_job(struct spool *spool, struct job *job)
 /* Returns whether some host waits for more than has been read. */
 static bool feed(struct fleet *fleet)
 {
-    struct jobs *jobs = &fleet->jobs;
+    struct exec_jobs *jobs = &fleet->jobs;
     if (!fleet->spool || jobs->interrupted)
         return false;
     bool hungry = false;
     uint64_t slowest = UINT64_MAX;
-    for (struct job *job = LIST_FIRST(&jobs->live); job; job = LIST_NEXT(job, link)) {
+    for (struct exec_job *job = LIST_FIRST(&jobs->live); job; job = LIST_NEXT(job, link)) {
         ssize_t last = job->wants_input ? feed_job(fleet->spool, job) : 0;
         if (last == SPOOL_FAILED) {
             /* To end the input here would pass a part off as the whole. */
-            jobs_cancel(jobs, "not started, because standard input failed");
+            exec_jobs_cancel(jobs, "not started, because standard input failed");
             return false;
         }
         hungry |= last == SPOOL_WAIT;
@@ -105,7 +105,7 @@ static void run(struct fleet *fleet)
             start_host(fleet, index);
         if (fleet->refused || hosts_done(hosts))
             return;
-        if (jobs_wait(&fleet->jobs, feed(fleet) ? STDIN_FILENO : -1))
+        if (exec_jobs_wait(&fleet->jobs, feed(fleet) ? STDIN_FILENO : -1))
             spool_fill(fleet->spool);
     }
 }
@@ -122,12 +122,12 @@ int exec_hosts(const struct exec_plan *plan, struct hosts *hosts)
     };
     /* Each host gets one command, so a second session would only be opened to be closed. */
     plan->session->settings.client.spare_channel = false;
-    if (jobs_begin(&fleet.jobs)) {
+    if (exec_jobs_begin(&fleet.jobs)) {
         run(&fleet);
-        jobs_end(&fleet.jobs);
+        exec_jobs_end(&fleet.jobs);
         groups_finish(&fleet.groups, hosts->names, plan->session->settings.json);
         if (!fleet.refused)
-            jobs_summarise(&fleet.jobs);
+            exec_jobs_summarise(&fleet.jobs);
     }
     spool_close(fleet.spool);
     int status = hosts_close(hosts);

@@ -12,7 +12,7 @@
 /* A line is held until it is whole, unless it is very long and much is held altogether. */
 enum { LONG_LINE_BYTES = 1024 * 1024, MAX_PARTIAL_BYTES = 64 * 1024 * 1024 };
 
-bool jobs_begin(struct jobs *jobs)
+bool exec_jobs_begin(struct exec_jobs *jobs)
 {
     struct session *session = jobs->plan->session;
     hawser_error error;
@@ -26,7 +26,7 @@ bool jobs_begin(struct jobs *jobs)
     return true;
 }
 
-static void print_line(struct job *job, hawser_output which, const char *rest, size_t size)
+static void print_line(struct exec_job *job, hawser_output which, const char *rest, size_t size)
 {
     int fd = which == HAWSER_STDOUT ? STDOUT_FILENO : STDERR_FILENO;
     struct partial_line *partial = &job->partial[which];
@@ -40,7 +40,7 @@ static void print_line(struct job *job, hawser_output which, const char *rest, s
     *partial = (struct partial_line){0};
 }
 
-static void hold(struct job *job, hawser_output which, const char *bytes, size_t size)
+static void hold(struct exec_job *job, hawser_output which, const char *bytes, size_t size)
 {
     struct partial_line *partial = &job->partial[which];
     if (!partial->bytes || partial->size + size > partial->capacity) {
@@ -65,7 +65,7 @@ static void on_output(void *user, hawser_output which, const void *bytes, size_t
 
 static void on_start(void *user)
 {
-    struct job *job = user;
+    struct exec_job *job = user;
     job->started = true;
     job->wants_input = job->jobs->fed;
     job->jobs->running++;
@@ -73,11 +73,11 @@ static void on_start(void *user)
 
 static void on_writable(void *user)
 {
-    ((struct job *)user)->wants_input = true;
+    ((struct exec_job *)user)->wants_input = true;
 }
 
 /* A cause that many share is told once; the summary counts them. */
-static bool is_old_news(struct jobs *jobs, const hawser_result *result)
+static bool is_old_news(struct exec_jobs *jobs, const hawser_result *result)
 {
     if (result->outcome != HAWSER_NOT_STARTED)
         return false;
@@ -90,19 +90,20 @@ static bool is_old_news(struct jobs *jobs, const hawser_result *result)
     return told;
 }
 
-static void report(struct jobs *jobs, const struct subject *subject, const hawser_result *result)
+static void report(struct exec_jobs *jobs, const struct subject *subject,
+                   const hawser_result *result)
 {
     tally_add(&jobs->tally, result);
     if (jobs->plan->session->settings.json)
         report_json(subject, result);
     else if (!is_old_news(jobs, result) && !output_error())
-        report_text(subject, result, false);
+        report_text(subject, result, jobs->plan->group);
 }
 
 static void on_done(void *user, const hawser_result *result)
 {
-    struct job *job = user;
-    struct jobs *jobs = job->jobs;
+    struct exec_job *job = user;
+    struct exec_jobs *jobs = job->jobs;
     for (hawser_output which = HAWSER_STDOUT; which <= HAWSER_STDERR; which++) {
         if (job->partial[which].size)
             print_line(job, which, "\n", 1);
@@ -117,13 +118,13 @@ static void on_done(void *user, const hawser_result *result)
     free(job);
 }
 
-bool jobs_start(struct jobs *jobs, const struct subject *subject, hawser_route *route,
-                hawser_error *error)
+bool exec_jobs_start(struct exec_jobs *jobs, const struct subject *subject, hawser_route *route,
+                     hawser_error *error)
 {
     hawser_exec_options options = jobs->plan->options;
     size_t command_size = subject->line ? strlen(subject->command) + 1 : 0;
-    struct job *job = must(malloc(sizeof *job + command_size));
-    *job = (struct job){.jobs = jobs, .subject = *subject};
+    struct exec_job *job = must(malloc(sizeof *job + command_size));
+    *job = (struct exec_job){.jobs = jobs, .subject = *subject};
     if (subject->line) {
         options.command = job->subject.command =
             memcpy(job->command, subject->command, command_size);
@@ -146,13 +147,14 @@ bool jobs_start(struct jobs *jobs, const struct subject *subject, hawser_route *
     return true;
 }
 
-void jobs_skip(struct jobs *jobs, const struct subject *subject, const hawser_error *error)
+void exec_jobs_skip(struct exec_jobs *jobs, const struct subject *subject,
+                    const hawser_error *error)
 {
     hawser_result result = result_not_started(error);
     report(jobs, subject, &result);
 }
 
-void jobs_halt(struct jobs *jobs, const char *reason)
+void exec_jobs_halt(struct exec_jobs *jobs, const char *reason)
 {
     if (jobs->halt.code)
         return;
@@ -160,16 +162,16 @@ void jobs_halt(struct jobs *jobs, const char *reason)
     (void)snprintf(jobs->halt.message, sizeof jobs->halt.message, "%s", reason);
 }
 
-void jobs_cancel(struct jobs *jobs, const char *reason)
+void exec_jobs_cancel(struct exec_jobs *jobs, const char *reason)
 {
-    jobs_halt(jobs, reason);
+    exec_jobs_halt(jobs, reason);
     jobs->interrupted = true;
     /* The newest first, so that stopping one does not admit another. */
-    for (struct job *job = LIST_FIRST(&jobs->live); job; job = LIST_NEXT(job, link))
+    for (struct exec_job *job = LIST_FIRST(&jobs->live); job; job = LIST_NEXT(job, link))
         hawser_exec_cancel(job->exec);
 }
 
-static void show_progress(const struct jobs *jobs)
+static void show_progress(const struct exec_jobs *jobs)
 {
     const struct tally *tally = &jobs->tally;
     char of[32] = "";
@@ -181,21 +183,21 @@ static void show_progress(const struct jobs *jobs)
                   jobs->interrupted ? "; stopping" : "");
 }
 
-bool jobs_wait(struct jobs *jobs, int fd)
+bool exec_jobs_wait(struct exec_jobs *jobs, int fd)
 {
     struct session *session = jobs->plan->session;
     struct pollfd watched = {fd, POLLIN, 0};
     struct wakeup wakeup = session_wait(session, &watched, 1, -1);
     if (wakeup.stop_signal)
-        jobs_cancel(jobs, "not started, because the run was interrupted");
+        exec_jobs_cancel(jobs, "not started, because the run was interrupted");
     if (wakeup.stop_again)
-        jobs_end(jobs);
+        exec_jobs_end(jobs);
     else if (wakeup.tick)
         show_progress(jobs);
     return watched.revents;
 }
 
-void jobs_end(struct jobs *jobs)
+void exec_jobs_end(struct exec_jobs *jobs)
 {
     struct session *session = jobs->plan->session;
     if (session->client)
@@ -204,7 +206,7 @@ void jobs_end(struct jobs *jobs)
     progress_enable(false);
 }
 
-void jobs_summarise(struct jobs *jobs)
+void exec_jobs_summarise(struct exec_jobs *jobs)
 {
     output_flush();
     if (!output_error())

@@ -13,13 +13,13 @@ struct partial_line {
     size_t size, capacity;
 };
 
-struct job {
-    struct jobs *jobs;
+struct exec_job {
+    struct exec_jobs *jobs;
     struct subject subject;
     hawser_route *route;
     hawser_exec *exec;
     bool started;
-    LIST_ENTRY(job) link;
+    LIST_ENTRY(exec_job) link;
     /* For whoever supplies the input. */
     uint64_t input_offset;
     bool wants_input;
@@ -29,15 +29,15 @@ struct job {
     char command[];
 };
 
-struct jobs {
+struct exec_jobs {
     const struct exec_plan *plan;
     const char *noun;
     size_t expected; /* 0 if not known */
     bool fed;        /* their input comes by write calls */
     /* Before a result is reported. It may take `job->exec`, leaving NULL. */
-    void (*on_result)(struct jobs *jobs, struct job *job, const hawser_result *result);
+    void (*on_result)(struct exec_jobs *jobs, struct exec_job *job, const hawser_result *result);
 
-    LIST_HEAD(, job) live;
+    LIST_HEAD(, exec_job) live;
     size_t live_count, running;
     struct tally tally;
     bool interrupted;
@@ -49,22 +49,23 @@ struct jobs {
 };
 
 /* Makes the client. False once reported. */
-bool jobs_begin(struct jobs *jobs);
+bool exec_jobs_begin(struct exec_jobs *jobs);
 /* A batch's command is `subject->command`, and is copied. False, with nothing reported, if the
  * library refused it. */
-bool jobs_start(struct jobs *jobs, const struct subject *subject, hawser_route *route,
-                hawser_error *error);
+bool exec_jobs_start(struct exec_jobs *jobs, const struct subject *subject, hawser_route *route,
+                     hawser_error *error);
 /* Reports a command that was never submitted. */
-void jobs_skip(struct jobs *jobs, const struct subject *subject, const hawser_error *error);
+void exec_jobs_skip(struct exec_jobs *jobs, const struct subject *subject,
+                    const hawser_error *error);
 /* Starts no more, for that reason, unless there already is one. */
-void jobs_halt(struct jobs *jobs, const char *reason);
+void exec_jobs_halt(struct exec_jobs *jobs, const char *reason);
 /* Halts, and stops those that are live. */
-void jobs_cancel(struct jobs *jobs, const char *reason);
+void exec_jobs_cancel(struct exec_jobs *jobs, const char *reason);
 /* Waits for anything to happen. True if `fd`, unless it is -1, is readable. */
-bool jobs_wait(struct jobs *jobs, int fd);
+bool exec_jobs_wait(struct exec_jobs *jobs, int fd);
 /* Frees the client, which completes any that are live. Safe to repeat. */
-void jobs_end(struct jobs *jobs);
-/* After jobs_end. */
-void jobs_summarise(struct jobs *jobs);
+void exec_jobs_end(struct exec_jobs *jobs);
+/* After exec_jobs_end. */
+void exec_jobs_summarise(struct exec_jobs *jobs);
 
 #endif

@@ -65,19 +65,6 @@ void report_json(const struct subject *subject, const hawser_result *result)
     jsonl_print(object);
 }
 
-static void report_error(const struct subject *subject, const char *label,
-                         const hawser_error *error)
-{
-    /* Most messages begin with the host already; those about a jump host do not. */
-    const char *user_end = strrchr(subject->host, '@');
-    const char *name = user_end ? user_end + 1 : subject->host;
-    size_t size = strlen(name);
-    if (!subject->line && strncmp(error->message, name, size) == 0 && error->message[size] == ':')
-        say_error("%s%s", label, error->message + size);
-    else
-        say_error("%s: %s", label, error->message);
-}
-
 static void report_dropped(const char *label, const hawser_capture *capture, const char *name)
 {
     if (capture->dropped_bytes)
@@ -85,7 +72,7 @@ static void report_dropped(const char *label, const hawser_capture *capture, con
             label, capture->dropped_bytes, name);
 }
 
-void report_text(const struct subject *subject, const hawser_result *result, bool alone)
+void report_text(const struct subject *subject, const hawser_result *result, bool status_shown)
 {
     char line[32];
     (void)snprintf(line, sizeof line, "line %zu", subject->line);
@@ -98,10 +85,10 @@ void report_text(const struct subject *subject, const hawser_result *result, boo
         say("%s: the command ended, but a process that it left behind kept its output open", label);
 
     if (result->error.code && !result->reader_gone)
-        report_error(subject, label, &result->error);
+        say_error_of(label, &result->error);
     else if (result->outcome == HAWSER_SIGNALLED)
-        (alone ? say : say_error)("%s: killed by signal %s", label, result->signal);
-    else if (result->outcome == HAWSER_EXITED && result->exit_code && !alone)
+        (status_shown ? say : say_error)("%s: killed by signal %s", label, result->signal);
+    else if (result->outcome == HAWSER_EXITED && result->exit_code && !status_shown)
         say_error("%s: exited with status %d", label, result->exit_code);
 }
 

@@ -15,6 +15,12 @@ static inline bool succeeded(const hawser_result *result)
     return result->outcome == HAWSER_EXITED && result->exit_code == 0;
 }
 
+/* Whether a call was refused for what was typed. */
+static inline bool is_usage_fault(const hawser_error *error)
+{
+    return error->code == HAWSER_E_INVALID || error->code == HAWSER_E_LIMIT;
+}
+
 /* The words as they would be typed at a shell, for the caller to free. */
 char *show_command(int count, char **words);
 
@@ -22,9 +28,9 @@ char *show_command(int count, char **words);
 hawser_result result_not_started(const hawser_error *error);
 
 void report_json(const struct subject *subject, const hawser_result *result);
-/* Says on standard error what the output does not show. `alone` is for a single command, whose
- * status is our own. */
-void report_text(const struct subject *subject, const hawser_result *result, bool alone);
+/* Says on standard error what the output does not show. `status_shown` is for a command whose
+ * status is our own, or heads its group. */
+void report_text(const struct subject *subject, const hawser_result *result, bool status_shown);
 
 struct tally {
     uint64_t began_ms;

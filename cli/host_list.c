@@ -89,3 +89,51 @@ const char *host_list_expand(const char *list, const char *(*add)(void *user, co
     }
     return fault;
 }
+
+static const char *stop_at_second(void *user, const char *name)
+{
+    (void)name;
+    return ++*(int *)user > 1 ? "enough" : NULL;
+}
+
+bool host_list_has_many(const char *list)
+{
+    int count = 0;
+    if (strpbrk(list, ",["))
+        host_list_expand(list, stop_at_second, &count);
+    return count > 1;
+}
+
+/* How many names differ from the first only in the number of `width` digits at `digits`, and count
+ * up from it. */
+static size_t count_run(const char *const *names, size_t count, const char *digits, int width)
+{
+    unsigned long first = strtoul(digits, NULL, 10);
+    size_t run = 1;
+    for (char next[MAX_FOLDED_BYTES]; run < count; run++) {
+        (void)snprintf(next, sizeof next, "%.*s%0*lu%s", (int)(digits - *names), *names, width,
+                       first + run, digits + width);
+        if (strcmp(next, names[run]) != 0)
+            break;
+    }
+    return run;
+}
+
+size_t host_list_fold(const char *const *names, size_t count, char out[MAX_FOLDED_BYTES])
+{
+    static const char decimal[] = "0123456789";
+    const char *name = *names;
+    /* A range inside an IPv6 address's brackets could not be read back. */
+    for (const char *at = name; !strchr(name, '[') && (at = strpbrk(at, decimal));) {
+        int width = (int)strspn(at, decimal);
+        size_t run = width < MAX_DIGITS ? count_run(names, count, at, width) : 1;
+        if (run >= 3) {
+            (void)snprintf(out, MAX_FOLDED_BYTES, "%.*s[%.*s-%0*lu]%s", (int)(at - name), name,
+                           width, at, width, strtoul(at, NULL, 10) + run - 1, at + width);
+            return run;
+        }
+        at += width;
+    }
+    (void)snprintf(out, MAX_FOLDED_BYTES, "%s", name);
+    return 1;
+}

@@ -14,7 +14,7 @@
 struct loader {
     struct hosts *hosts;
     void *seen; /* a tsearch tree of the names */
-    size_t offered, capacity;
+    size_t offered;
 };
 
 bool hosts_given(const struct hosts *hosts)
@@ -44,10 +44,7 @@ static const char *add_host(void *user, const char *name)
         return "there are more than 100000 hosts; split them over several runs";
     if (tfind(name, &loader->seen, compare_names))
         return NULL;
-    if (hosts->count == loader->capacity) {
-        loader->capacity = loader->capacity * 2 + DEFAULT_PARALLEL_HOSTS;
-        hosts->names = must(reallocarray(hosts->names, loader->capacity, sizeof *hosts->names));
-    }
+    hosts->names = grow(hosts->names, hosts->count, sizeof *hosts->names);
     hosts->names[hosts->count] = must(strdup(name));
     must(tsearch(hosts->names[hosts->count++], &loader->seen, compare_names));
     return NULL;

@@ -23,8 +23,8 @@ void jobs_report(const struct jobs *jobs, const char *host, const hawser_error *
         jsonl_text(object, "host", host);
         jsonl_error(object, error);
         jsonl_print(object);
-    } else if (host && jobs->many && strcmp(host, error->hop) != 0) {
-        say_error("%s: %s", host, error->message);
+    } else if (host && jobs->many) {
+        say_error_of(host, error);
     } else {
         say_error("%s", error->message);
     }
@@ -105,6 +105,7 @@ int jobs_run(struct jobs *jobs)
         return EXIT_USAGE;
     if (many)
         jobs->count = hosts->count;
+    jobs->session->settings.takes_hosts = true;
     hawser_error error;
     if (session_start(jobs->session, &error)) {
         report_failure(jobs->session->settings.json, &error);

@@ -56,21 +56,26 @@ static bool parse_guard(const char *argument)
     return false;
 }
 
-#define LOGIN_OPTIONS(port_letter)                                                                 \
-    {'F', NULL, "FILE", "read this ssh_config in place of the usual ones",                         \
-     .text = &run.settings.config_file},                                                           \
-        {'o', NULL, "OPTION", "an ssh_config setting, such as -o ConnectTimeout=5",                \
-         .words = &run.settings.ssh_options},                                                      \
-        {'i', NULL, "FILE", "log in with this private key", .words = &run.settings.identities},    \
-        {'J', NULL, "HOPS", "go through these jump hosts", .text = &run.settings.jump},            \
-        {'l', NULL, "USER", "log in as this user", .text = &run.settings.user},                    \
+static const struct option_spec login_options[] = {
+    {'F', NULL, "FILE", "read this ssh_config in place of the usual ones", .as_in_ssh = true},
+    {'o', NULL, "OPTION", "an ssh_config setting, such as -o ConnectTimeout=5", .as_in_ssh = true},
+    {'i', NULL, "FILE", "log in with this private key", .as_in_ssh = true},
+    {'J', NULL, "HOPS", "go through these jump hosts", .as_in_ssh = true},
+    {'4', NULL, NULL, "use only IPv4", .as_in_ssh = true},
+    {'6', NULL, NULL, "use only IPv6", .as_in_ssh = true},
+    {'C', NULL, NULL, "compress", .as_in_ssh = true},
+    {'l', NULL, "USER", "log in as this user", .text = &run.settings.user},
+    {0},
+};
+
+#define PORT_OPTION(letter)                                                                        \
     {                                                                                              \
-        port_letter, NULL, "PORT", "the server's port (-P for the file commands)",                 \
+        letter, NULL, "PORT", "the server's port (-P for the file commands)",                      \
             .number = &run.settings.port, .least = 1, .most = UINT16_MAX                           \
     }
 
-static const struct option_spec ssh_options[] = {LOGIN_OPTIONS('p'), {0}};
-static const struct option_spec scp_options[] = {LOGIN_OPTIONS('P'), {0}};
+static const struct option_spec ssh_port[] = {PORT_OPTION('p'), {0}};
+static const struct option_spec scp_port[] = {PORT_OPTION('P'), {0}};
 
 static const struct option_spec connection_options[] = {
     {0, "max-sessions", "N", "sessions on one connection, 1 to 100; default 10",
@@ -97,9 +102,9 @@ static const struct option_spec general_options[] = {
 };
 
 /* Each list ends with NULL. */
-static const struct option_spec *const common_tables[][4] = {
-    [COMMON_SSH] = {ssh_options, connection_options, general_options},
-    [COMMON_FILES] = {scp_options, connection_options, general_options},
+static const struct option_spec *const common_tables[][5] = {
+    [COMMON_SSH] = {login_options, ssh_port, connection_options, general_options},
+    [COMMON_FILES] = {login_options, scp_port, connection_options, general_options},
     [COMMON_LOCAL] = {general_options},
 };
 
@@ -117,7 +122,9 @@ static const struct command *find_command(const char *name)
     else if (suggestion.best)
         usage_error("unknown command '%s'; did you mean '%s'?", name, suggestion.best);
     else
-        usage_error("unknown command '%s'; to run something on a host, use 'hawser exec'", name);
+        usage_error("unknown command '%s'; 'hawser exec HOST COMMAND' runs one on a host, and "
+                    "'hawser shell HOST' opens a shell",
+                    name);
     return NULL;
 }
 
@@ -154,11 +161,10 @@ static void print_help(const struct command *command)
         output_printf(1, "%s\n", command->summary);
     if (command->options) {
         output_printf(1, "\nOptions:\n");
-        options_print(command->options, false);
+        options_print(command->options);
     }
     output_printf(1, "\nCommon options (see 'hawser help options'):\n");
-    for (const struct option_spec *const *table = common_tables[command->common]; *table; table++)
-        options_print(*table, true);
+    options_print_names(common_tables[command->common]);
     if (command->examples) {
         output_printf(1, "\nExamples:\n");
         print_lines(command->examples, "  ", "  ", "");
@@ -169,7 +175,7 @@ static void print_common_options(void)
 {
     output_printf(1, "Common options:\n");
     for (const struct option_spec *const *table = common_tables[COMMON_SSH]; *table; table++)
-        options_print(*table, false);
+        options_print(*table);
     output_printf(1, "\nGuards, with their defaults:");
     for (hawser_guard guard = 0; hawser_guard_name(guard); guard++)
         output_printf(1, "%s  %s=%u", guard % 3 ? "" : "\n", hawser_guard_name(guard),
@@ -226,8 +232,10 @@ static int run_command(int argc, char **argv)
         output_set_command(command->name);
 
     const struct option_spec *const *common = common_tables[command->common];
-    const struct option_spec *tables[] = {command->options, common[0], common[1], common[2], NULL};
-    int first_word = options_parse(command->options ? tables : common, argc, argv);
+    const struct option_spec *tables[] = {command->options, common[0], common[1],
+                                          common[2],        common[3], NULL};
+    int first_word =
+        options_parse(command->options ? tables : common, &run.settings.ssh_flags, argc, argv);
     if (first_word < 0)
         return EXIT_USAGE;
     if (wants_help) {

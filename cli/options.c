@@ -15,8 +15,14 @@ enum { MAX_OPTIONS = 64, FIRST_LONG_VALUE = 256, MAX_NAME_BYTES = 32, HELP_COLUM
 
 void words_add(struct words *words, const char *word)
 {
-    words->items = must(reallocarray(words->items, words->count + 1, sizeof *words->items));
+    words->items = grow(words->items, words->count, sizeof *words->items);
     words->items[words->count++] = word;
+}
+
+void ssh_flags_add(struct ssh_flags *flags, char letter, const char *value)
+{
+    flags->items = grow(flags->items, flags->count, sizeof *flags->items);
+    flags->items[flags->count++] = (struct ssh_flag){letter, value};
 }
 
 bool parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *number)
@@ -203,7 +209,8 @@ static void report_unknown(const struct syntax *syntax, const char *word)
         usage_error("unknown option '%s'", word);
 }
 
-int options_parse(const struct option_spec *const *tables, int argc, char **argv)
+int options_parse(const struct option_spec *const *tables, struct ssh_flags *ssh_flags, int argc,
+                  char **argv)
 {
     struct syntax syntax = {0};
     syntax_init(&syntax, tables);
@@ -218,6 +225,8 @@ int options_parse(const struct option_spec *const *tables, int argc, char **argv
             optind++;
             continue;
         }
+        if (spec && spec->as_in_ssh)
+            ssh_flags_add(ssh_flags, spec->letter, spec->argument ? optarg : NULL);
         if (spec && apply(spec, optarg))
             continue;
         if (value == ':')
@@ -230,27 +239,39 @@ int options_parse(const struct option_spec *const *tables, int argc, char **argv
     }
 }
 
-void options_print(const struct option_spec *table, bool brief)
+struct form {
+    char text[2 * MAX_NAME_BYTES];
+};
+
+/* Such as "-m, --mode MODE". */
+static struct form form_of(const struct option_spec *spec)
 {
-    int column = 0;
-    for (const struct option_spec *spec = table; is_option(spec); spec++) {
-        char form[2 * MAX_NAME_BYTES];
-        char letter[] = {spec->letter ? '-' : '\0', spec->letter, '\0'};
-        const char *dashes = spec->letter ? ", --" : "--";
-        int size = snprintf(form, sizeof form, "%s%s%s%s%s", letter, spec->name ? dashes : "",
-                            spec->name ? spec->name : "", spec->argument ? " " : "",
-                            spec->argument ? spec->argument : "");
-        if (!brief) {
-            output_printf(1, "  %-22s  %s\n", form, spec->help);
-            continue;
+    struct form form;
+    char letter[] = {spec->letter ? '-' : '\0', spec->letter, '\0'};
+    const char *dashes = spec->letter ? ", --" : "--";
+    (void)snprintf(form.text, sizeof form.text, "%s%s%s%s%s", letter, spec->name ? dashes : "",
+                   spec->name ? spec->name : "", spec->argument ? " " : "",
+                   spec->argument ? spec->argument : "");
+    return form;
+}
+
+void options_print(const struct option_spec *table)
+{
+    for (const struct option_spec *spec = table; is_option(spec); spec++)
+        output_printf(1, "  %-22s  %s\n", form_of(spec).text, spec->help);
+}
+
+void options_print_names(const struct option_spec *const *tables)
+{
+    size_t column = 0;
+    for (; *tables; tables++) {
+        for (const struct option_spec *spec = *tables; is_option(spec); spec++) {
+            struct form form = form_of(spec);
+            size_t size = 2 + strlen(form.text);
+            bool wraps = column + size > HELP_COLUMNS;
+            output_printf(1, "%s  %s", wraps ? "\n" : "", form.text);
+            column = (wraps ? 0 : column) + size;
         }
-        if (column + 2 + size > HELP_COLUMNS) {
-            output_printf(1, "\n");
-            column = 0;
-        }
-        output_printf(1, "  %s", form);
-        column += 2 + size;
     }
-    if (column)
-        output_printf(1, "\n");
+    output_printf(1, "\n");
 }

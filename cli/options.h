@@ -12,6 +12,15 @@ struct words {
     size_t count;
 };
 
+/* Flags that mean what they do to ssh, in the order given, for hawser_config_flag. */
+struct ssh_flags {
+    struct ssh_flag {
+        char letter;
+        const char *value; /* or NULL */
+    } * items;
+    size_t count;
+};
+
 /* Set one target, whose type decides how the argument is read. A table ends with {0}. */
 struct option_spec {
     char letter;          /* or 0 */
@@ -19,6 +28,7 @@ struct option_spec {
     const char *argument; /* such as "FILE"; NULL if it takes none */
     const char *help;     /* at most 54 characters */
 
+    bool as_in_ssh; /* it joins the ssh_flags */
     bool *flag;
     unsigned *count; /* how often it was given */
     const char **text;
@@ -37,16 +47,20 @@ struct option_spec {
 
 /* Reads options from argv[1] up to the first other word, or past "--". `tables` ends with NULL.
  * Returns the index of that word, or -1 after a usage error. */
-int options_parse(const struct option_spec *const *tables, int argc, char **argv);
+int options_parse(const struct option_spec *const *tables, struct ssh_flags *ssh_flags, int argc,
+                  char **argv);
 
-/* Prints a line for each option, or with `brief` only their names, run together. */
-void options_print(const struct option_spec *table, bool brief);
+/* Prints a line for each option. */
+void options_print(const struct option_spec *table);
+/* Prints only their names, run together. `tables` ends with NULL. */
+void options_print_names(const struct option_spec *const *tables);
 
 /* Reads a whole decimal number in that range. */
 bool parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *number);
 
-/* Ends the program if there is no memory. */
+/* Each ends the program if there is no memory. */
 void words_add(struct words *words, const char *word);
+void ssh_flags_add(struct ssh_flags *flags, char letter, const char *value);
 
 /* Finds what a mistyped word was meant to be. Set `typed`, offer each name, then read `best`. */
 struct suggestion {

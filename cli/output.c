@@ -17,7 +17,7 @@ volatile sig_atomic_t output_impatient;
 
 static const char *program = "hawser";
 static const char *command;
-static bool be_quiet, be_verbose, is_raw;
+static bool be_quiet, be_verbose, is_raw, after_echo;
 static bool progress_on, progress_drawn;
 static bool mid_line; /* the last output did not end its line, which progress would overwrite */
 static int errors[3];
@@ -54,6 +54,11 @@ void output_set_command(const char *name)
 void output_set_raw(bool raw)
 {
     is_raw = raw;
+}
+
+void output_note_interrupt(void)
+{
+    after_echo = is_terminal[STDERR_FILENO] && !progress_drawn;
 }
 
 int output_error(void)
@@ -96,6 +101,7 @@ void output_write(int fd, const void *bytes, size_t size)
         return;
     if (is_terminal[fd]) {
         progress_clear();
+        after_echo = false;
         mid_line = ((const char *)bytes)[size - 1] != '\n';
     }
     if (fd != pending.fd || size > sizeof pending.bytes - pending.size)
@@ -158,6 +164,7 @@ static __attribute__((format(printf, 2, 0))) void say_line(bool failure, const c
 {
     char text[ESCAPED_BYTES];
     format_printable(text, format, arguments);
+    output_write(STDERR_FILENO, "\n", after_echo);
     const char *parts[] = {failure ? output_colour(STDERR_FILENO, COLOUR_RED) : "",  program, ":",
                            failure ? output_colour(STDERR_FILENO, COLOUR_NONE) : "", " ",     text,
                            is_raw && is_terminal[STDERR_FILENO] ? "\r\n" : "\n"};
@@ -177,6 +184,17 @@ static __attribute__((format(printf, 2, 0))) void say_line(bool failure, const c
 void say_error(const char *format, ...)
 {
     SAY_ARGUMENTS(true, format);
+}
+
+void say_error_of(const char *subject, const hawser_error *error)
+{
+    const char *user_end = strrchr(subject, '@');
+    const char *name = user_end ? user_end + 1 : subject;
+    size_t size = strlen(name);
+    if (strncmp(error->message, name, size) == 0 && error->message[size] == ':')
+        say_error("%s%s", subject, error->message + size);
+    else
+        say_error("%s%s%s", subject, *subject ? ": " : "", error->message);
 }
 
 void say(const char *format, ...)
@@ -208,6 +226,13 @@ void *must(void *pointer)
     _exit(EXIT_FAILURE); /* exit would tear libcrypto down under the threads that still use it */
 }
 
+void *grow(void *items, size_t count, size_t item_size)
+{
+    /* The capacity is the next power of two. */
+    return count & (count - 1) ? items
+                               : must(reallocarray(items, count ? 2 * count : 1, item_size));
+}
+
 void progress_enable(bool wanted)
 {
     progress_clear();
@@ -236,6 +261,7 @@ void progress_show(const char *format, ...)
     output_flush();
     write_all(STDERR_FILENO, line, (size_t)size);
     progress_drawn = true;
+    after_echo = false;
 }
 
 void progress_clear(void)

@@ -21,6 +21,9 @@ void output_set_command(const char *name);
 /* The terminal is in raw mode, so messages must end in CR LF. */
 void output_set_raw(bool raw);
 
+/* The terminal has echoed ^C, so the next message needs a line of its own. */
+void output_note_interrupt(void);
+
 /* Bytes as they are, to descriptor 1 or 2. They are buffered until the next wait or message, and
  * keep their order across the two. */
 void output_write(int fd, const void *bytes, size_t size);
@@ -43,11 +46,16 @@ const char *output_colour(int fd, enum colour colour);
 void say_error(const char *format, ...) CLI_PRINTF(1);
 void say(const char *format, ...) CLI_PRINTF(1);         /* not under -q */
 void say_verbose(const char *format, ...) CLI_PRINTF(1); /* only under -v */
+/* The error's message after `subject`, such as a DEST, unless it begins with that host already. */
+void say_error_of(const char *subject, const hawser_error *error);
 /* Also points to --help. Returns EXIT_USAGE. */
 int usage_error(const char *format, ...) CLI_PRINTF(1);
 
 /* Returns `pointer`, or if that is NULL ends the program for lack of memory. */
 void *must(void *pointer) __attribute__((returns_nonnull));
+
+/* Makes room for one more in an array of `count` that only this has allocated, or ends likewise. */
+void *grow(void *items, size_t count, size_t item_size);
 
 /* One line on standard error that is redrawn in place. Other output wipes it first. It is enabled
  * on request, where that is a terminal and -q was not given. */

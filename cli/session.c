@@ -1,5 +1,6 @@
 #include "session.h"
 
+#include "host_list.h"
 #include "json.h"
 #include "output.h"
 #include "prompt.h"
@@ -64,28 +65,36 @@ static hawser_code load_password(hawser_config *config, const char *path, hawser
     return code;
 }
 
+static hawser_code apply_flag(hawser_config *config, struct ssh_flag flag, hawser_error *error)
+{
+    /* The library expands ~ and tokens, and a key that an agent holds needs only its .pub file. */
+    if (flag.letter == 'i' && !strpbrk(flag.value, "~%$") && access(flag.value, F_OK) != 0) {
+        char public_path[PATH_MAX];
+        (void)snprintf(public_path, sizeof public_path, "%s.pub", flag.value);
+        if (access(public_path, F_OK) != 0)
+            say("cannot use the key %s: %s; going on without it", flag.value, strerror(errno));
+    }
+    hawser_code code = HAWSER_OK;
+    if (strchr("LRD", flag.letter))
+        code = hawser_rule_check((hawser_rule){(hawser_rule_kind)flag.letter, flag.value}, error);
+    return code ? code : hawser_config_flag(config, flag.letter, flag.value, error);
+}
+
 static hawser_code make_config(struct session *session, hawser_error *error)
 {
     const struct settings *settings = &session->settings;
     char port[16];
     (void)snprintf(port, sizeof port, "%u", settings->port);
-    const struct {
-        char letter;
-        const char *const *values;
-        size_t count;
-    } flags[] = {
-        {'F', &settings->config_file, settings->config_file != NULL},
-        {'l', &settings->user, settings->user != NULL},
-        {'p', &(const char *){port}, settings->port != 0},
-        {'J', &settings->jump, settings->jump != NULL},
-        {'i', settings->identities.items, settings->identities.count},
-        {'o', settings->ssh_options.items, settings->ssh_options.count},
-    };
     hawser_code code = hawser_config_new(&session->config, error);
-    for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
-        for (size_t j = 0; code == HAWSER_OK && j < flags[i].count; j++)
-            code = hawser_config_flag(session->config, flags[i].letter, flags[i].values[j], error);
-    if (code == HAWSER_OK && settings->password_file)
+    if (!code)
+        code = hawser_config_set_command(session->config, settings->command, error);
+    if (!code && settings->user)
+        code = hawser_config_flag(session->config, 'l', settings->user, error);
+    if (!code && settings->port)
+        code = hawser_config_flag(session->config, 'p', port, error);
+    for (size_t i = 0; !code && i < settings->ssh_flags.count; i++)
+        code = apply_flag(session->config, settings->ssh_flags.items[i], error);
+    if (!code && settings->password_file)
         code = load_password(session->config, settings->password_file, error);
     return code;
 }
@@ -132,10 +141,27 @@ hawser_code session_start(struct session *session, hawser_error *error)
     return hawser_client_new(&options, &session->client, error);
 }
 
+static void tell_route(const char *destination, const hawser_route *route)
+{
+    char text[1024];
+    size_t used = 0;
+    for (const hawser_route *hop = route; hop && used < sizeof text; hop = hawser_route_jump(hop))
+        used += (size_t)snprintf(text + used, sizeof text - used, "%s%s@%s port %u",
+                                 used ? " via " : "", hawser_route_user(hop),
+                                 hawser_route_hostname(hop), hawser_route_port(hop));
+    say_verbose("%s: the route is %s", destination, text);
+}
+
 hawser_code session_route(struct session *session, const char *destination, hawser_route **route,
                           hawser_error *error)
 {
-    return hawser_config_resolve(session->config, destination, route, error);
+    hawser_code code = hawser_config_resolve(session->config, destination, route, error);
+    if (!code && session->settings.verbosity)
+        tell_route(destination, *route);
+    if (code == HAWSER_E_CONFIG && session->settings.takes_hosts && host_list_has_many(destination))
+        (void)snprintf(error->message, sizeof error->message,
+                       "%.200s: that is a list of hosts, which goes after -H", destination);
+    return code;
 }
 
 void session_stop(struct session *session)
@@ -153,8 +179,7 @@ int session_finish(struct session *session, int status)
     output_flush();
     hawser_config_free(session->config);
     free(session->program_path);
-    free(session->settings.ssh_options.items);
-    free(session->settings.identities.items);
+    free(session->settings.ssh_flags.items);
 
     int lost = output_error();
     if (lost == EPIPE)

@@ -11,14 +11,13 @@
 
 /* The options that all commands share. 0 and NULL mean that one was not given. */
 struct settings {
-    const char *config_file;  /* -F */
-    struct words ssh_options; /* -o, in order; the first value wins */
-    struct words identities;  /* -i */
-    const char *jump;         /* -J */
-    const char *user;         /* -l */
-    unsigned port;            /* -p or -P */
-    unsigned verbosity;       /* -v */
+    struct ssh_flags ssh_flags;
+    const char *command; /* for `Match command` */
+    const char *user;    /* -l */
+    unsigned port;       /* -p or -P */
+    unsigned verbosity;  /* -v */
     bool quiet, json, no_pool;
+    bool takes_hosts; /* the command has -H */
     uint32_t wait_ms; /* for the command to pass to its work */
     const char *password_file;
     hawser_client_options client; /* with --max-sessions, --connections and --guard */

@@ -3,10 +3,15 @@
 #include "json.h"
 #include "output.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 struct view {
     bool json;
+    const char *host; /* the only one to show, or NULL */
     hawser_pool_info pool;
-    bool headed;
+    hawser_connection_info *connections;
+    size_t count;
 };
 
 static const char *state_name(const hawser_connection_info *connection)
@@ -34,12 +39,9 @@ static const char *why_work_waits(const hawser_connection_info *connection)
     return "every session slot is in use; raise --max-sessions or --connections";
 }
 
-static void print_pool(struct view *view)
+static void print_pool(const struct view *view)
 {
     const hawser_pool_info *pool = &view->pool;
-    if (view->headed)
-        return;
-    view->headed = true;
     if (view->json) {
         json_t *object = jsonl_new("pool");
         jsonl_bool(object, "running", pool->running);
@@ -116,14 +118,8 @@ static void print_use(const hawser_connection_info *connection)
                   format_bytes(connection->bytes_out).text, connection->round_trip_us / 1000.0);
 }
 
-static void print_connection(void *user, const hawser_connection_info *connection)
+static void print_text(const hawser_connection_info *connection)
 {
-    struct view *view = user;
-    print_pool(view);
-    if (view->json) {
-        print_json(connection);
-        return;
-    }
     output_printf(1, "\n%s%s%s  %s  %s", output_colour(1, COLOUR_BOLD), connection->host,
                   output_colour(1, COLOUR_NONE), connection->route, state_name(connection));
     if (connection->expires_in_ms >= 0)
@@ -140,24 +136,55 @@ static void print_connection(void *user, const hawser_connection_info *connectio
                       connection->waiters, output_colour(1, COLOUR_NONE), why);
 }
 
+static void keep(void *user, const hawser_connection_info *connection)
+{
+    struct view *view = user;
+    if (view->host && strcmp(view->host, connection->host) != 0)
+        return;
+    view->connections = grow(view->connections, view->count, sizeof *connection);
+    view->connections[view->count++] = *connection;
+}
+
+static int compare_connections(const void *one_info, const void *other_info)
+{
+    const hawser_connection_info *one = one_info, *other = other_info;
+    int order = strverscmp(one->host, other->host);
+    return order ? order : (one->id > other->id) - (one->id < other->id);
+}
+
+static void print_view(struct view *view)
+{
+    print_pool(view);
+    if (view->count)
+        qsort(view->connections, view->count, sizeof *view->connections, compare_connections);
+    for (size_t i = 0; i < view->count; i++)
+        (view->json ? print_json : print_text)(&view->connections[i]);
+}
+
 static int run_status(struct session *session, int argc, char **argv)
 {
-    if (argc)
-        return usage_error("status takes no argument, but was given '%s'", argv[0]);
+    if (argc > 1)
+        return usage_error("status takes one host at most, and its options before that");
     struct view view = {.json = session->settings.json};
+    hawser_route *route = NULL;
     hawser_error error;
-    if (hawser_pool_status(session->settings.wait_ms, &view.pool, sizeof view.pool,
-                           print_connection, &view, &error))
+    if (argc && (session_start(session, &error) || session_route(session, argv[0], &route, &error)))
         return report_failure(view.json, &error);
-    print_pool(&view);
-    return 0;
+    view.host = route ? hawser_route_name(route) : NULL;
+    hawser_code code = hawser_pool_status(session->settings.wait_ms, &view.pool, sizeof view.pool,
+                                          keep, &view, &error);
+    if (!code)
+        print_view(&view);
+    free(view.connections);
+    hawser_route_release(route);
+    return code ? report_failure(view.json, &error) : 0;
 }
 
 const struct command status_command = {
     .name = "status",
     .summary = "Show the background pool's connections, and why work waits",
-    .usage = "[options]",
-    .examples = "hawser status\nhawser status --json",
-    .common = COMMON_LOCAL,
+    .usage = "[options] [DEST]",
+    .examples = "hawser status\nhawser status --json web1",
+    .common = COMMON_SSH,
     .run = run_status,
 };

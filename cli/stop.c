@@ -23,14 +23,13 @@ static void report(bool json, const char *host, unsigned hosts)
     }
 }
 
-static int run_stop(struct session *session, int argc, char **argv)
+/* `destination` is NULL for the whole pool. */
+static int stop(struct session *session, const char *destination)
 {
     const struct settings *settings = &session->settings;
-    if (argc > 1)
-        return usage_error("stop takes one host at most, and its options before that");
     hawser_route *route = NULL;
     hawser_error error;
-    if (argc && (session_start(session, &error) || session_route(session, argv[0], &route, &error)))
+    if (destination && session_route(session, destination, &route, &error))
         return report_failure(settings->json, &error);
     const char *host = route ? hawser_route_name(route) : NULL;
     unsigned hosts = 0;
@@ -41,10 +40,26 @@ static int run_stop(struct session *session, int argc, char **argv)
     return code ? report_failure(settings->json, &error) : 0;
 }
 
+static int run_stop(struct session *session, int argc, char **argv)
+{
+    if (!argc)
+        return stop(session, NULL);
+    for (int i = 1; i < argc; i++)
+        if (*argv[i] == '-')
+            return usage_error("options such as %s come before the host", argv[i]);
+    hawser_error error;
+    if (session_start(session, &error))
+        return report_failure(session->settings.json, &error);
+    int status = 0;
+    for (int i = 0; i < argc; i++)
+        status |= stop(session, argv[i]);
+    return status;
+}
+
 const struct command stop_command = {
     .name = "stop",
     .summary = "Close a host's pooled connections, or the whole pool",
-    .usage = "[options] [DEST]",
+    .usage = "[options] [DEST...]",
     .examples = "hawser stop web1\nhawser stop --force",
     .common = COMMON_SSH,
     .options = options,

@@ -1,10 +1,13 @@
 /* `hawser tunnel`. */
+#include "background.h"
 #include "command.h"
 #include "json.h"
 #include "lines.h"
 #include "output.h"
 #include "tunnel_report.h"
+#include "visit.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -16,7 +19,7 @@ static struct {
     hawser_rule *rules;
     size_t rule_count;
     const char *stream_address;
-    bool gateway, control, no_redial;
+    bool background, control, no_redial;
     uint32_t hold_ms, status_ms;
 } given;
 
@@ -37,7 +40,7 @@ static bool add_given(hawser_rule_kind kind, const char *spec)
         usage_error("%s", error.message);
         return false;
     }
-    given.rules = must(reallocarray(given.rules, given.rule_count + 1, sizeof rule));
+    given.rules = grow(given.rules, given.rule_count, sizeof rule);
     given.rules[given.rule_count++] = rule;
     return true;
 }
@@ -122,19 +125,18 @@ static void serve(struct run *run)
             hawser_tunnel_cancel(run->tunnel);
         if (control.revents)
             read_control(run);
+        if (given.background && run->report.ready && !run->done) {
+            given.background = false;
+            if (!run->report.json)
+                say("running in the background; 'kill %d' ends it", (int)getpid());
+            background_detach();
+        }
     }
-}
-
-static bool config_has_rules(const hawser_route *route)
-{
-    return hawser_route_setting(route, "LocalForward", 0) ||
-           hawser_route_setting(route, "RemoteForward", 0) ||
-           hawser_route_setting(route, "DynamicForward", 0);
 }
 
 static int run_rules(struct session *session, hawser_route *route)
 {
-    if (!given.rule_count && !given.control && !config_has_rules(route))
+    if (!given.rule_count && !given.control && !route_has_forwards(route))
         return usage_error("nothing to forward: give -L, -R, -D or -W before DEST, or put "
                            "LocalForward in the ssh_config for %s",
                            hawser_route_name(route));
@@ -214,8 +216,12 @@ static int run_tunnel(struct session *session, int argc, char **argv)
     if (given.stream_address && (given.rule_count || given.control || session->settings.json))
         return usage_error("-W uses standard input and output, so it cannot go with -L, -R, -D, "
                            "--control or --json");
-    if (given.gateway)
-        words_add(&session->settings.ssh_options, "GatewayPorts=yes");
+    if (given.background && (given.stream_address || given.control))
+        return usage_error("-f gives up standard input, so it cannot go with -W or --control");
+    if (given.background && !background_begin()) {
+        say_error("cannot go into the background: %s", strerror(errno));
+        return EXIT_FAILURE;
+    }
 
     hawser_error error;
     hawser_route *route = NULL;
@@ -232,7 +238,8 @@ static const struct option_spec options[] = {
     {'D', NULL, "SPEC", "[ADDRESS:]PORT, a SOCKS proxy", .parse = add_dynamic},
     {'W', NULL, "HOST:PORT", "one stream, on standard input and output",
      .text = &given.stream_address},
-    {'g', NULL, NULL, "listen on all addresses, not just loopback", .flag = &given.gateway},
+    {'g', NULL, NULL, "listen on all addresses, not just loopback", .as_in_ssh = true},
+    {'f', NULL, NULL, "go into the background once every rule is up", .flag = &given.background},
     {'N', NULL, NULL, "accepted, as in ssh; no command is ever run"},
     {0, "hold", "SECONDS", "how long new flows wait in an outage; default 30",
      .duration_ms = &given.hold_ms},

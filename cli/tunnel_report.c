@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* One page in a browser can fail by the hundred. */
 enum { COMPLAINTS = 10, COMPLAINT_WINDOW_MS = 10000, TEXT_BYTES = 2048 };
@@ -86,6 +87,7 @@ static void on_ready(void *user)
     if (report->json) {
         json_t *object = jsonl_new("ready");
         jsonl_text(object, "host", report->host);
+        jsonl_integer(object, "pid", getpid());
         jsonl_print(object);
     }
 }

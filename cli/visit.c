@@ -31,6 +31,13 @@ bool route_says(const hawser_route *route, const char *keyword, const char *valu
     return found && strcasecmp(found, value) == 0;
 }
 
+bool route_has_forwards(const hawser_route *route)
+{
+    return hawser_route_setting(route, "LocalForward", 0) ||
+           hawser_route_setting(route, "RemoteForward", 0) ||
+           hawser_route_setting(route, "DynamicForward", 0);
+}
+
 bool route_is_quiet(const hawser_route *route)
 {
     return route_says(route, "LogLevel", "QUIET") || route_says(route, "LogLevel", "FATAL") ||
@@ -45,7 +52,8 @@ static void on_done(void *user, const hawser_result *result)
     progress->done = true;
     hawser_result *kept = &progress->visit->result;
     *kept = *result;
-    kept->out = kept->err = (hawser_capture){"", 0, 0, true};
+    if (!progress->visit->exact)
+        kept->out = kept->err = (hawser_capture){"", 0, 0, true};
     /* The work may see its connection go before it hears that we are the cause. */
     if (progress->leaving && kept->outcome == HAWSER_UNKNOWN) {
         kept->outcome = HAWSER_CANCELLED;
@@ -127,17 +135,27 @@ static hawser_terminal_program program_of(const struct visit *visit, const char 
     return text || visit->argv ? HAWSER_TERMINAL_COMMAND : HAWSER_TERMINAL_SHELL;
 }
 
+/* Call it once `uses_terminal` is settled. */
+static void join_streams(struct progress *progress, bool input, hawser_io *io)
+{
+    const struct visit *visit = progress->visit;
+    progress->uses_keyboard =
+        progress->uses_terminal && input && keyboard_init(&progress->keyboard, visit->route);
+    io->input_fd = input && !progress->uses_keyboard ? STDIN_FILENO : -1;
+    io->input_writes = progress->uses_keyboard;
+    io->on_writable = on_writable;
+    io->stdout_fd = visit->output_fd;
+    io->stderr_fd = visit->errors_fd;
+}
+
 static void describe_session(struct progress *progress, hawser_terminal_options *options)
 {
     const struct visit *visit = progress->visit;
     const char *text = visit->command;
     if (!text && !visit->argv && !route_says(visit->route, "RemoteCommand", "none"))
         text = hawser_route_setting(visit->route, "RemoteCommand", 0);
-    bool input = takes_input(visit->route);
     progress->uses_terminal =
         !visit->relay_address && wants_terminal(visit->route, text || visit->argv);
-    progress->uses_keyboard =
-        progress->uses_terminal && input && keyboard_init(&progress->keyboard, visit->route);
 
     hawser_terminal_options_init(options, sizeof *options);
     options->program = program_of(visit, text);
@@ -147,15 +165,30 @@ static void describe_session(struct progress *progress, hawser_terminal_options 
         options->modes = local_terminal_modes();
         local_terminal_size(&options->columns, &options->rows);
     }
-    options->io.input_fd = input && !progress->uses_keyboard ? STDIN_FILENO : -1;
-    options->io.input_writes = progress->uses_keyboard;
-    options->io.on_writable = on_writable;
-    options->io.stdout_fd = visit->output_fd;
-    options->io.stderr_fd = visit->errors_fd;
+    join_streams(progress, takes_input(visit->route), &options->io);
     options->wait_ms = visit->session->settings.wait_ms;
     options->user = progress;
     options->on_start = on_start;
     options->on_done = on_done;
+}
+
+static hawser_code submit_exec(struct progress *progress, hawser_exec_options *options,
+                               hawser_error *error)
+{
+    options->user = progress;
+    options->on_start = on_start;
+    options->on_done = on_done;
+    return hawser_exec_start(progress->visit->session->client, progress->target, options,
+                             &progress->exec, error);
+}
+
+static hawser_code start_exact(struct progress *progress, hawser_error *error)
+{
+    const struct visit *visit = progress->visit;
+    hawser_exec_options options = *visit->exact;
+    progress->uses_terminal = options.terminal && !visit->no_input;
+    join_streams(progress, !visit->no_input, &options.io);
+    return submit_exec(progress, &options, error);
 }
 
 static hawser_code start_exec(struct progress *progress, const hawser_terminal_options *like,
@@ -171,11 +204,7 @@ static hawser_code start_exec(struct progress *progress, const hawser_terminal_o
     options.modes = like->modes;
     options.io = like->io;
     options.wait_ms = like->wait_ms;
-    options.user = progress;
-    options.on_start = on_start;
-    options.on_done = on_done;
-    return hawser_exec_start(progress->visit->session->client, progress->target, &options,
-                             &progress->exec, error);
+    return submit_exec(progress, &options, error);
 }
 
 static hawser_code start_flow(struct progress *progress, const hawser_terminal_options *like,
@@ -275,10 +304,10 @@ static hawser_code start(struct progress *progress, hawser_error *error)
 {
     const struct visit *visit = progress->visit;
     hawser_route *route = visit->route;
-    bool forwards = hawser_route_setting(route, "LocalForward", 0) ||
-                    hawser_route_setting(route, "RemoteForward", 0) ||
-                    hawser_route_setting(route, "DynamicForward", 0);
+    bool forwards = route_has_forwards(route);
     progress->target = hawser_target_route(route);
+    if (visit->exact)
+        return start_exact(progress, error);
     /* Forwards never ride the pool's connection, and `ControlPath none` asks for a fresh login. */
     if (forwards || route_says(route, "ControlPath", "none")) {
         hawser_connection *connection = NULL;
@@ -315,7 +344,8 @@ static void follow(struct progress *progress)
         if (wakeup.resized)
             resize(progress);
         visit->hung_up = !progress->done && keyboard_advance(&progress->keyboard, keys.revents);
-        bool stoppable = progress->exec && !progress->done && !progress->uses_terminal;
+        bool stoppable =
+            progress->exec && !progress->done && (visit->exact || !progress->uses_terminal);
         if (wakeup.stop_signal && !wakeup.stop_again && stoppable)
             hawser_exec_cancel(progress->exec);
         else if (wakeup.stop_signal || visit->hung_up ||
@@ -330,7 +360,8 @@ void visit_run(struct visit *visit)
     progress->visit = visit;
     session_catch_signals();
     hawser_error error;
-    if (start(progress, &error))
+    visit->refused = start(progress, &error) != HAWSER_OK;
+    if (visit->refused)
         fail(progress, &error);
     follow(progress);
     if (progress->target.connection)
@@ -338,9 +369,15 @@ void visit_run(struct visit *visit)
     progress->leaving = true;
     session_stop(visit->session);
     fail(progress, &cancelled);
-    hawser_exec_release(progress->exec);
+    visit->exec = progress->exec;
     hawser_terminal_release(progress->terminal);
     hawser_flow_release(progress->flow);
     hawser_tunnel_release(progress->tunnel);
     free(progress);
+}
+
+void visit_release(struct visit *visit)
+{
+    hawser_exec_release(visit->exec);
+    visit->exec = NULL;
 }

@@ -56,6 +56,8 @@ void session_catch_signals(void)
 
 static void note_signal(struct session *session, struct wakeup *wakeup, int number)
 {
+    if (number == SIGINT)
+        output_note_interrupt();
     if (number == SIGWINCH) {
         wakeup->resized = true;
     } else if (!session->stop_signal) {

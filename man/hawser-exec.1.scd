@@ -37,6 +37,12 @@ comments that begin with *#*.
 *-t*
 	Run on a terminal, if standard input is one. *-tt* does so in any case.
 
+*-T*
+	Use no terminal, which is the default.
+
+*-A*
+	Forward the agent.
+
 *--timeout* _SECONDS_
 	Stop the command this long after it starts: TERM, then KILL a second later.
 

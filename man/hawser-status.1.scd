@@ -6,7 +6,7 @@ hawser-status - show the background pool's connections, and why work waits
 
 # SYNOPSIS
 
-*hawser status* [*--json*] [*--wait* _SECONDS_]
+*hawser status* [_options_] [_DEST_]
 
 # DESCRIPTION
 
@@ -17,8 +17,11 @@ nothing. This command never starts it.
 For each connection it shows the route, the session slots in use (leases), the
 work that waits for one and why, forwarded flows, rates, the round trip and the
 time until it expires. A connection that recently failed is shown with its error.
+With _DEST_, only that host's connections are shown.
 
 # OPTIONS
+
+See *hawser*(1) for the common options.
 
 *--json*
 	Print an object of type *pool*, then one of type *connection* for each.

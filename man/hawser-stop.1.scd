@@ -6,12 +6,12 @@ hawser-stop - close a host's pooled connections, or the whole pool
 
 # SYNOPSIS
 
-*hawser stop* [_options_] [*--force*] [_DEST_]
+*hawser stop* [_options_] [*--force*] [_DEST_...]
 
 # DESCRIPTION
 
-The background pool's connections to _DEST_, as any user, take no new work, and
-close once the work on them has ended. Without _DEST_ all do, and the pool then
+The background pool's connections to each _DEST_, as any user, take no new work,
+and close once the work on them has ended. Without _DEST_ all do, and the pool then
 exits. This command does not wait for that work. The next command logs in anew.
 
 # OPTIONS

@@ -44,6 +44,10 @@ See *hawser*(1) for the common options.
 *-g*
 	Have *-L* and *-D* listen on all addresses by default.
 
+*-f*
+	Go into the background once every rule is up, and say the process id. A
+	failure before then is the exit status. Messages go on to the same places.
+
 *-N*
 	Accepted, as in *ssh*(1). No command is ever run.
 

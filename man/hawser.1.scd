@@ -59,6 +59,12 @@ A size is in bytes, and may end in *K*, *M* or *G*, which are powers of 1024.
 *-J* _HOPS_
 	Go through these jump hosts, separated by commas.
 
+*-4*, *-6*
+	Use only IPv4, or only IPv6.
+
+*-C*
+	Compress.
+
 *-l* _USER_
 	Log in as this user.
 

@@ -10,11 +10,6 @@
 #define PLAIN_FLAGS "246AaCfGgKkMNnqsTtVvXxYyZ"
 #define VALUE_FLAGS "B:b:c:D:E:e:F:I:i:J:L:l:m:O:o:P:p:Q:R:S:W:w:"
 
-struct setting_flag {
-    char letter;
-    const char *value;
-};
-
 static bool show_usage(void)
 {
     output_printf(
@@ -30,13 +25,6 @@ static bool show_usage(void)
         "  rsync -e hawser-ssh -a site/ web1:site/\n"
         "  ANSIBLE_SSH_EXECUTABLE=hawser-ssh ansible-playbook site.yml\n");
     return false;
-}
-
-static void add_setting(struct arguments *arguments, char letter, const char *value)
-{
-    arguments->flags =
-        must(reallocarray(arguments->flags, arguments->flag_count + 1, sizeof *arguments->flags));
-    arguments->flags[arguments->flag_count++] = (struct setting_flag){letter, value};
 }
 
 static bool take_flag(struct arguments *arguments, int flag)
@@ -73,7 +61,7 @@ static bool take_flag(struct arguments *arguments, int flag)
         arguments->foreign_flag = (char)flag;
         break;
     default:
-        add_setting(arguments, (char)flag, strchr(PLAIN_FLAGS, flag) ? NULL : optarg);
+        ssh_flags_add(arguments->flags, (char)flag, strchr(PLAIN_FLAGS, flag) ? NULL : optarg);
     }
     return true;
 }
@@ -93,7 +81,7 @@ static void take_destination(struct arguments *arguments, const char *destinatio
     arguments->destination = destination;
     if (at && at != destination && strncmp(destination, "ssh://", strlen("ssh://")) != 0) {
         arguments->user = must(strndup(destination, (size_t)(at - destination)));
-        add_setting(arguments, 'l', arguments->user);
+        ssh_flags_add(arguments->flags, 'l', arguments->user);
     }
 }
 
@@ -111,9 +99,9 @@ static char *join(char **words)
     return NULL;
 }
 
-bool arguments_parse(struct arguments *arguments, int argc, char **argv)
+bool arguments_parse(struct arguments *arguments, struct ssh_flags *flags, int argc, char **argv)
 {
-    *arguments = (struct arguments){0};
+    *arguments = (struct arguments){.flags = flags};
     if (!take_flags(arguments, argc, argv))
         return false;
     if (optind >= argc)
@@ -124,28 +112,12 @@ bool arguments_parse(struct arguments *arguments, int argc, char **argv)
         return false;
     arguments->command = join(argv + optind);
     if (arguments->relay_address)
-        add_setting(arguments, 'o', "ClearAllForwardings=yes");
+        ssh_flags_add(arguments->flags, 'o', "ClearAllForwardings=yes");
     return true;
-}
-
-hawser_code arguments_configure(const struct arguments *arguments, hawser_config *config,
-                                hawser_error *error)
-{
-    hawser_code code = hawser_config_set_command(config, arguments->command, error);
-    for (size_t i = 0; !code && i < arguments->flag_count; i++) {
-        const struct setting_flag *flag = &arguments->flags[i];
-        if (strchr("LRD", flag->letter))
-            code = hawser_rule_check((hawser_rule){(hawser_rule_kind)flag->letter, flag->value},
-                                     error);
-        if (!code)
-            code = hawser_config_flag(config, flag->letter, flag->value, error);
-    }
-    return code;
 }
 
 void arguments_free(struct arguments *arguments)
 {
     free(arguments->command);
-    free(arguments->flags);
     free(arguments->user);
 }

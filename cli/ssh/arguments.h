@@ -2,7 +2,7 @@
 #ifndef CLI_SSH_ARGUMENTS_H
 #define CLI_SSH_ARGUMENTS_H
 
-#include <hawser/hawser.h>
+#include "../options.h"
 
 enum { EXIT_SSH_FAILURE = 255 };
 
@@ -13,16 +13,14 @@ struct arguments {
     bool dump, version;
     unsigned verbosity;
     char foreign_flag; /* one that only ssh can honour, or 0 */
-    /* Private: the flags that are settings, in order. */
-    struct setting_flag *flags;
-    size_t flag_count;
+    /* Private. */
+    struct ssh_flags *flags;
     char *user;
 };
 
-/* False after saying what is wrong. Free them whatever the result. */
-bool arguments_parse(struct arguments *arguments, int argc, char **argv);
-HAWSER_CHECK hawser_code arguments_configure(const struct arguments *arguments,
-                                             hawser_config *config, hawser_error *error);
+/* Those that are settings go to `flags`. False after saying what is wrong. Free them whatever the
+ * result. */
+bool arguments_parse(struct arguments *arguments, struct ssh_flags *flags, int argc, char **argv);
 void arguments_free(struct arguments *arguments);
 
 #endif

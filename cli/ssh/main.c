@@ -1,8 +1,8 @@
 /* `hawser-ssh`: ssh's arguments and exit status, over the pool's connections. */
+#include "../background.h"
 #include "../output.h"
 #include "../visit.h"
 #include "arguments.h"
-#include "background.h"
 #include "handover.h"
 
 #include <errno.h>
@@ -132,6 +132,7 @@ static int visit_host(struct call *call)
         .on_ready = background_detach,
     };
     visit_run(&visit);
+    visit_release(&visit);
     return conclude(call, &visit);
 }
 
@@ -173,9 +174,10 @@ static int run(struct call *call)
     if (arguments->log_path && !open_log(call))
         return EXIT_SSH_FAILURE;
     session->settings.verbosity = arguments->verbosity;
+    session->settings.command = arguments->command;
     session->settings.client.spare_channel = false;
     hawser_error error;
-    if (session_start(session, &error) || arguments_configure(arguments, session->config, &error))
+    if (session_start(session, &error))
         return fail_unstarted(call, &error);
     if (arguments->dump)
         return dump(call);
@@ -190,7 +192,8 @@ int main(int argc, char **argv)
 {
     struct call call = {.argv = argv, .errors_fd = STDERR_FILENO};
     session_init(&call.session, "hawser-ssh");
-    int status = arguments_parse(&call.arguments, argc, argv) ? run(&call) : EXIT_SSH_FAILURE;
+    bool parsed = arguments_parse(&call.arguments, &call.session.settings.ssh_flags, argc, argv);
+    int status = parsed ? run(&call) : EXIT_SSH_FAILURE;
     arguments_free(&call.arguments);
     hawser_route_release(call.route);
     return session_finish(&call.session, status);

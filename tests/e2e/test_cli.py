@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from harness import wait_for
+
 
 def test_each_commands_help_fits_a_screen_and_has_examples(hawser):
     commands = re.findall(r"(?m)^  (\w+)  +[A-Z]", hawser("--help", code=0).out)
@@ -27,6 +29,9 @@ def test_version_names_the_libraries(hawser):
     (["tunel"], "did you mean 'tunnel'?"),
     (["exce"], "did you mean 'exec'?"),
     (["web1", "uptime"], "hawser exec"),
+    (["ssh", "web1"], "hawser shell"),
+    (["stop", "web1", "--force"], "come before the host"),
+    (["tunnel", "-f", "-W", "db:1", "web1"], "cannot go with -W"),
     (["-v", "exec"], "the command comes first"),
     (["exec", "--jsno"], "did you mean --json?"),
     (["exec", "--sessions=3"], "did you mean --max-sessions?"),
@@ -56,6 +61,53 @@ def test_common_options_reach_the_route(lab, sshd, hawser):
                     "-p", sshd.port, "-o", f"UserKnownHostsFile={lab.known_hosts}", sshd.address,
                     "echo hi", code=0)
     assert result.out == "hi\n" and str(sshd.port) in result.err
+
+
+def test_flags_that_ssh_users_type_by_habit(lab, sshd, hawser):
+    agent = {"SSH_AUTH_SOCK": lab.agent(lab.key)}
+    result = hawser("exec", "-4CAtT", sshd.alias, "ssh-add -l; tty", env=agent, code=1)
+    assert "ED25519" in result.out and "not a tty" in result.out and not result.err
+    assert hawser("ls", "-6", sshd.path(), code=1).err.startswith(f"hawser: {sshd.alias}: ")
+
+
+def test_a_missing_key_file_is_mentioned(sshd, hawser, hawser_ssh):
+    assert "key nokey: No such file" in hawser("exec", "-i", "nokey", sshd.alias, ":", code=0).err
+    assert "key nokey: No such file" in hawser_ssh("-i", "nokey", sshd.alias, ":", code=0).err
+
+
+@pytest.mark.pool
+def test_verbose_shows_the_route_also_of_a_reused_login(lab, sshd, hawser):
+    inner = lab.alias(sshd, ProxyJump=sshd.alias)
+    hop = f"{sshd.user}@{sshd.address} port {sshd.port}"
+    for _ in range(2):
+        assert f"the route is {hop} via {hop}\n" in hawser("exec", "-v", inner, ":", code=0).err
+
+
+@pytest.mark.parametrize("arguments, code", [(["exec", "web[1-3]", "true"], 255),
+                                             (["cp", "-", "a,b:file"], 1), (["ls", "a,b:"], 1)])
+def test_a_list_in_place_of_a_host_points_to_the_option(hawser, arguments, code):
+    assert re.fullmatch(r"hawser: \S+: that is a list of hosts, which goes after -H\n",
+                        hawser(*arguments, code=code).err)
+
+
+def test_a_message_does_not_follow_the_echo_of_an_interrupt(sshd, hawser):
+    terminal = hawser.pty("exec", sshd.alias, "echo ready; cat", env={"NO_COLOR": "1"})
+    terminal.expect("ready")
+    terminal.send("\3")
+    assert "^C\r\nhawser: " in terminal.wait().out
+
+
+@pytest.mark.pool
+def test_status_and_stop_take_hosts_and_the_common_options(lab, sshd, hawser):
+    def listed(*words):
+        return [each["host"] for each in hawser("status", "--json", *words).json("connection")]
+
+    for name in "web10", "web2", "web1":
+        hawser("exec", lab.alias(sshd, name), "true", code=0)
+    assert listed("--no-pool", "-F", lab.config) == ["web1", "web2", "web10"]
+    assert listed("ann@web2") == ["web2"]
+    hawser("stop", "web1", "web10", code=0)
+    wait_for(lambda: listed() == ["web2"], "both to close")
 
 
 def test_a_failure_of_the_whole_run_is_json_too(hawser):

@@ -170,3 +170,19 @@ def test_timeout(lab, hawser):
 ])
 def test_usage_errors(hawser, words, said):
     assert said in hawser("cp", *words, code=2).err
+
+
+def test_progress_says_that_it_is_still_connecting(lab, hawser, sshd):
+    relay = lab.relay(sshd)
+    relay.stall()
+    hawser.pty("cp", f"{relay.alias}:file", ".").expect("connecting")
+
+
+def test_an_interrupt_on_many_hosts_is_told_once(lab, hawser, sshd):
+    lab.alias(sshd, "web*")
+    (sshd.home / "big").write_bytes(bytes(8_000_000))
+    terminal = hawser.pty("cp", "--limit-rate", "1M", "-H", "web[1-3]", ":big", "fetched")
+    terminal.expect(r"\] +[1-9]\d*%")
+    terminal.send("\3")
+    result = terminal.wait()
+    assert result.code == 1 and result.out.count("cancelled") == 1 and "--resume" in result.out

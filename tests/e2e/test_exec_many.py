@@ -222,6 +222,13 @@ def test_group_prints_identical_output_once(hawser, web):
     assert [group["hosts"] for group in run.json("group")] == [["web1", "web3"], ["web2"]]
 
 
+def test_group_folds_names_and_gives_a_status_once(hawser, web):
+    run = hawser("exec", "--group", "-H", "web[1-5]", "echo same; test $NAME = web5", code=1)
+    assert run.out == ("==> web[1-4] (4) exited with status 1 <==\nsame\n"
+                       "==> web5 (1) <==\nsame\n")
+    assert "status" not in run.err
+
+
 def test_bad_name_fails_that_host_alone(hawser, web):
     run = hawser("exec", "-H", "a;b\x1b,web1", "echo up", code=1)
     assert run.out == "web1: up\n" and "\x1b" not in run.err

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include <cmocka.h>
@@ -35,6 +36,35 @@ static void lists_expand(void **state)
     expect_names("::1,ssh://[fe80::1%eth0]:[22-23]",
                  "::1|ssh://[fe80::1%eth0]:22|ssh://[fe80::1%eth0]:23|");
     expect_names("", "");
+}
+
+/* `list` is spelled as folding its names would spell it. */
+static void expect_fold(const char *list)
+{
+    struct buffer names = {0}, folded = {0};
+    const char *split[64];
+    size_t count = 0;
+    assert_null(host_list_expand(list, collect, &names));
+    for (char *rest = names.data, *name; *(name = strsep(&rest, "|"));)
+        split[count++] = name;
+    for (size_t i = 0; i < count;) {
+        char text[MAX_FOLDED_BYTES];
+        i += host_list_fold(split + i, count - i, text);
+        buffer_printf(&folded, "%s%s", text, i < count ? "," : "");
+    }
+    assert_string_equal(folded.data, list);
+    buffer_free(&names);
+    buffer_free(&folded);
+}
+
+static void names_fold_back_into_lists(void **state)
+{
+    (void)state;
+    expect_fold("a,web1,web2,web[4-12],web[08-11].dc1,web12.dc2");
+    expect_fold("r1n[1-3],r[2-4]n1,10.0.0.[254-256]");
+    expect_fold("w9,w010,w011,w3,w2,w1");
+    expect_fold("ssh://[::1],ssh://[::2],ssh://[::3]");
+    expect_fold("n12345678901,n12345678902,n12345678903");
 }
 
 static void bad_lists_are_refused(void **state)
@@ -108,6 +138,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lists_expand),
+        cmocka_unit_test(names_fold_back_into_lists),
         cmocka_unit_test(bad_lists_are_refused),
         cmocka_unit_test(lines_as_people_save_them),
         cmocka_unit_test(line_length_has_a_limit),

@@ -1,7 +1,6 @@
 #include "background.h"
 
-#include "../output.h"
-#include "arguments.h"
+#include "output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,8 +25,7 @@ static int wait_for_child(int fd)
     int status;
     if (read(fd, &byte, 1) == 1)
         return 0;
-    return waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status)
-                                                                    : EXIT_SSH_FAILURE;
+    return waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : 255;
 }
 
 bool background_begin(void)

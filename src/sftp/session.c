@@ -57,13 +57,11 @@ void sftp_session_fail(struct sftp_session *session, const hawser_error *error)
 
 void sftp_fail(struct sftp_session *session, hawser_code code, const char *format, ...)
 {
-    char cause[512];
+    hawser_error error;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
+    error_at_va(&error, code, HAWSER_SCOPE_CHANNEL, session->route->name, format, arguments);
     va_end(arguments);
-    hawser_error error;
-    error_at(&error, code, HAWSER_SCOPE_CHANNEL, session->route->name, "%s", cause);
     sftp_session_fail(session, &error);
 }
 

@@ -194,12 +194,7 @@ void borrowed_submit(struct source *source, struct channel *channel)
     pthread_mutex_unlock(&borrower->lock);
     if (borrowed && !stopped)
         return;
-    hawser_error error;
-    if (stopped)
-        error_set(&error, HAWSER_E_CANCELLED, "the client is closing");
-    else
-        error_no_memory(&error);
-    channel_fail(channel, &error);
+    channel_fail_unplaced(channel, stopped);
     free(borrowed);
 }
 

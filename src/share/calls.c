@@ -137,10 +137,10 @@ static hawser_code call_remote(struct caller *caller, struct call *call)
     post(remote->outbox, &letter);
 
     struct message message;
-    hawser_code code =
-        wire_finish(&wire, call->cancel_fd, 0) && wire_await(&wire, &message, call->cancel_fd, 0)
-            ? take_result(&wire, &message, call)
-            : cancelled(call);
+    struct patience patience = {.cancel_fd = call->cancel_fd};
+    hawser_code code = wire_finish(&wire, patience) && wire_await(&wire, &message, patience)
+                           ? take_result(&wire, &message, call)
+                           : cancelled(call);
     recall(remote->outbox, &letter);
     wire_clear(&wire);
     close(ends[0]);
@@ -175,6 +175,9 @@ struct answer {
     int fd;
 };
 
+/* Either end cancels a call by hanging up. */
+static const struct patience for_ever = {.cancel_fd = -1};
+
 static void send_result(struct wire *wire, hawser_code code, struct call *call)
 {
     struct codec result = {.out = call->reply};
@@ -188,7 +191,7 @@ static void send_result(struct wire *wire, hawser_code code, struct call *call)
             wire_send_fd(wire, call->fds[i]);
         wire_send(wire, MESSAGE_REPLY, call->fd_count, &result);
     }
-    wire_finish(wire, -1, 0);
+    wire_finish(wire, for_ever);
 }
 
 static void answer_call(struct offload *job)
@@ -196,7 +199,7 @@ static void answer_call(struct offload *job)
     struct answer *answer = CONTAINER_OF(job, struct answer, job);
     struct wire wire = {.fd = answer->fd, .readable = true};
     struct message message;
-    if (wire_await(&wire, &message, -1, 0) && message.type == MESSAGE_REQUEST) {
+    if (wire_await(&wire, &message, for_ever) && message.type == MESSAGE_REQUEST) {
         struct call call = {.route = answer->route,
                             .request = message.body,
                             .cancel_fd = answer->fd,

@@ -12,7 +12,7 @@ enum { DEFAULT_WAIT_MS = 5000, MAX_ATTEMPTS = 3, KILLED_MS = 1000 };
 
 struct query {
     struct address address;
-    uint64_t until_ms;
+    struct patience patience;
     pid_t pid;
     struct wire wire;
     struct message message;
@@ -38,15 +38,15 @@ static hawser_code no_answer(const struct query *query, hawser_error *error)
 
 static bool next_message(struct query *query)
 {
-    return wire_await(&query->wire, &query->message, -1, query->until_ms);
+    return wire_await(&query->wire, &query->message, query->patience);
 }
 
 /* Gets the first message of the answer. HAWSER_E_NOT_FOUND if no pool runs. `leave` must follow. */
 static hawser_code ask(struct query *query, uint32_t wait_ms, enum message_type type, uint32_t id,
                        const char *host, hawser_error *error)
 {
-    *query =
-        (struct query){.until_ms = now_ms() + (wait_ms ? wait_ms : DEFAULT_WAIT_MS), .wire.fd = -1};
+    *query = (struct query){.patience = {-1, now_ms() + (wait_ms ? wait_ms : DEFAULT_WAIT_MS)},
+                            .wire.fd = -1};
     hawser_code code = address_find(&query->address, error);
     /* A pool that ends just now hangs up, and the next look finds none. */
     for (int attempt = 1; !code; attempt++) {
@@ -59,7 +59,7 @@ static hawser_code ask(struct query *query, uint32_t wait_ms, enum message_type 
         if (type == MESSAGE_STOP)
             code_text(&codec, &host);
         wire_send(&query->wire, type, id, &codec);
-        if (wire_finish(&query->wire, -1, query->until_ms) && next_message(query))
+        if (wire_finish(&query->wire, query->patience) && next_message(query))
             break;
         if (!query->wire.broken || attempt == MAX_ATTEMPTS)
             return no_answer(query, error);
@@ -155,7 +155,7 @@ hawser_code hawser_pool_stop(const char *host, bool force, uint32_t wait_ms, uns
     if (code == HAWSER_E_TIMEOUT && force && !host && query.pid > 0) {
         code = kill(query.pid, SIGKILL) == 0 ? HAWSER_OK
                                              : error_system(&failure, errno, "cannot end the pool");
-        query.until_ms = now_ms() + KILLED_MS;
+        query.patience.until_ms = now_ms() + KILLED_MS;
     }
     /* A pool that can end at once hangs up only when it has closed everything. */
     while (!code && next_message(&query)) {

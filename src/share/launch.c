@@ -1,12 +1,13 @@
 #include "share/launch.h"
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/error.h"
-#include "channel/worker.h"
+#include "base/system.h"
+#include "base/wait.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -39,38 +40,11 @@ bool launch_environment(const struct address *address, struct strings *environme
     return whole;
 }
 
-/* Returns an errno. The program itself closes any other descriptor, before all else. */
-static int spawn(const char *program, char **environment, int report_fd, pid_t *pid)
-{
-    char *arguments[] = {(char *)program, (char *)"pool", NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID);
-    int number = posix_spawn_file_actions_adddup2(&actions, report_fd, STDERR_FILENO);
-    for (int fd = STDIN_FILENO; !number && fd <= STDOUT_FILENO; fd++)
-        number = posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-    if (!number)
-        number = posix_spawnp(pid, program, &actions, &attributes, arguments, environment);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return number;
-}
-
 /* The pool lets go of its standard error once it listens. False if that took too long. */
 static bool read_report(int fd, char *report, size_t room)
 {
-    uint64_t until_ms = now_ms() + LAUNCH_MS;
-    for (size_t size = 0, now; size < room && (now = now_ms()) < until_ms;) {
-        if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, (int)(until_ms - now)) <= 0)
-            continue;
+    struct patience patience = {-1, now_ms() + LAUNCH_MS};
+    for (size_t size = 0; size < room && wait_for(fd, POLLIN, patience) == HAWSER_OK;) {
         ssize_t more = read(fd, report + size, room - size);
         if (more <= 0)
             return true;
@@ -85,7 +59,13 @@ hawser_code launch_pool(const char *program, const struct strings *environment, 
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_system(error, errno, "cannot start %s", program);
     pid_t pid = 0;
-    int number = spawn(program, environment->items, ends[1], &pid);
+    /* The program itself closes any other descriptor, before all else. */
+    struct spawn spawn = {.arguments = (const char *[]){program, "pool", NULL},
+                          .searched = true,
+                          .environment = environment->items,
+                          .fds = {SPAWN_DEV_NULL, SPAWN_DEV_NULL, ends[1]},
+                          .flags = POSIX_SPAWN_SETSID};
+    int number = spawn_program(&spawn, &pid);
     close(ends[1]);
     char report[sizeof error->message] = "";
     bool ended = number || read_report(ends[0], report, sizeof report - 1);

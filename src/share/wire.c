@@ -1,8 +1,6 @@
 #include "share/wire.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -260,27 +258,18 @@ int wire_take_fd(struct wire *wire)
     return pop_fd(&wire->fds_in);
 }
 
-static bool wait_for(struct wire *wire, short events, int cancel_fd, uint64_t until_ms)
-{
-    uint64_t now = now_ms();
-    int timeout_ms = until_ms ? (int)MIN(until_ms - MIN(until_ms, now), INT_MAX) : -1;
-    struct pollfd fds[] = {{wire->fd, events, 0}, {cancel_fd, POLLIN, 0}};
-    int count = poll(fds, COUNT_OF(fds), timeout_ms);
-    return count < 0 ? errno == EINTR : count && !fds[1].revents;
-}
-
-bool wire_finish(struct wire *wire, int cancel_fd, uint64_t until_ms)
+bool wire_finish(struct wire *wire, struct patience patience)
 {
     do
         wire_flush(wire);
-    while (wire->out.size && !wire->broken && wait_for(wire, POLLOUT, cancel_fd, until_ms));
+    while (wire->out.size && !wire->broken && wait_for(wire->fd, POLLOUT, patience) == HAWSER_OK);
     return !wire->out.size && !wire->broken;
 }
 
-bool wire_await(struct wire *wire, struct message *message, int cancel_fd, uint64_t until_ms)
+bool wire_await(struct wire *wire, struct message *message, struct patience patience)
 {
     while (!wire_receive(wire, message)) {
-        if (wire->broken || !wait_for(wire, POLLIN, cancel_fd, until_ms))
+        if (wire->broken || wait_for(wire->fd, POLLIN, patience) != HAWSER_OK)
             return false;
         wire->readable = true;
     }

@@ -3,6 +3,7 @@
 #ifndef SHARE_WIRE_H
 #define SHARE_WIRE_H
 
+#include "base/wait.h"
 #include "share/codec.h"
 #include "share/message.h"
 
@@ -46,9 +47,9 @@ bool wire_receive(struct wire *wire, struct message *message);
 /* The next descriptor that has arrived, or -1. */
 int wire_take_fd(struct wire *wire);
 
-/* These block until `until_ms`, if that is not 0, or until `cancel_fd`, if not -1, is readable. */
-bool wire_finish(struct wire *wire, int cancel_fd, uint64_t until_ms);
-bool wire_await(struct wire *wire, struct message *message, int cancel_fd, uint64_t until_ms);
+/* These block. */
+bool wire_finish(struct wire *wire, struct patience patience);
+bool wire_await(struct wire *wire, struct message *message, struct patience patience);
 
 /* Frees all but `fd`. */
 void wire_clear(struct wire *wire);

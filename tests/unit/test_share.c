@@ -102,9 +102,9 @@ TEST(last_words_are_read_after_a_write_has_failed)
     wire_send(&pair->far, MESSAGE_PING, 0, NULL);
     wire_flush(&pair->far);
     struct message message;
-    assert_true(wire_await(&pair->far, &message, -1, 0));
+    assert_true(wire_await(&pair->far, &message, (struct patience){.cancel_fd = -1}));
     assert_int_equal(message.id, 7);
-    assert_false(wire_await(&pair->far, &message, -1, 0));
+    assert_false(wire_await(&pair->far, &message, (struct patience){.cancel_fd = -1}));
     assert_true(pair->far.broken);
 }
 
@@ -114,7 +114,7 @@ TEST(message_past_the_limit_is_refused_at_its_header)
     struct message message;
     assert_int_equal(write(pair->near.fd, "\n\0\0\0\1\0\x40\0\1", WIRE_HEADER_BYTES),
                      WIRE_HEADER_BYTES);
-    assert_false(wire_await(&pair->far, &message, -1, 0));
+    assert_false(wire_await(&pair->far, &message, (struct patience){.cancel_fd = -1}));
     assert_true(pair->far.broken);
 }
 

@@ -226,7 +226,7 @@ static hawser_code submit(hawser_sftp *sftp, const hawser_sftp_request *given, b
 
 void hawser_sftp_request_init(hawser_sftp_request *request, size_t size)
 {
-    sized_copy(request, size, &(hawser_sftp_request){.size = sizeof *request});
+    sized_init(request, size, &(hawser_sftp_request){.size = sizeof *request});
 }
 
 hawser_code hawser_sftp_submit(hawser_sftp *sftp, const hawser_sftp_request *request,

@@ -188,7 +188,7 @@ static void destroy(struct operation *operation)
 
 void hawser_sftp_options_init(hawser_sftp_options *options, size_t size)
 {
-    sized_copy(options, size, &(hawser_sftp_options){.size = sizeof *options});
+    sized_init(options, size, &(hawser_sftp_options){.size = sizeof *options});
 }
 
 static hawser_sftp *sftp_new(hawser_client *client, const hawser_sftp_options *options)

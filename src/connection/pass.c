@@ -64,20 +64,15 @@ static void free_finished(struct connection *connection)
         strand_free(CONTAINER_OF(node, struct strand, filed));
 }
 
-static bool output_pending(struct connection *connection)
-{
-    return ssh_get_status(connection->session) & SSH_WRITE_PENDING;
-}
-
 static void flush(struct connection *connection)
 {
-    if (!connection->lost && output_pending(connection))
+    if (!connection->lost && send_pending(connection))
         receive_once(connection);
 }
 
 static void rearm(struct connection *connection)
 {
-    connection->life.was_congested = output_pending(connection);
+    connection->life.was_congested = send_pending(connection);
     watch_want(connection->watch, (may_read(connection) ? WATCH_READ : 0) |
                                       (connection->life.was_congested ? WATCH_WRITE : 0));
     batching_begin(connection);

@@ -15,18 +15,26 @@ static bool rekey_holds_writes(const struct connection *connection)
     return connection->packet_counter.out_bytes < connection->out.owed_bytes;
 }
 
+/* libssh does not say how much it has queued, so we count from each time that it is seen empty. */
+bool send_pending(struct connection *connection)
+{
+    bool pending = ssh_get_status(connection->session) & SSH_WRITE_PENDING;
+    if (!pending)
+        connection->out.at_flush = connection->packet_counter;
+    return pending;
+}
+
 bool send_congested(struct connection *connection)
 {
-    return ssh_get_status(connection->session) & SSH_WRITE_PENDING ||
-           rekey_holds_writes(connection);
+    return send_pending(connection) || rekey_holds_writes(connection);
 }
 
 size_t send_backlog_bytes(struct connection *connection)
 {
     const struct ssh_counter_struct *now = &connection->packet_counter;
-    struct ssh_counter_struct *then = &connection->out.at_flush;
-    if (!(ssh_get_status(connection->session) & SSH_WRITE_PENDING))
-        *then = *now;
+    const struct ssh_counter_struct *then = &connection->out.at_flush;
+    if (!send_pending(connection))
+        return 0;
     return now->out_bytes - then->out_bytes +
            (now->out_packets - then->out_packets) * PACKET_OVERHEAD_BYTES;
 }

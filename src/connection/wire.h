@@ -260,6 +260,7 @@ void batching_begin(struct connection *connection);
 void send_offer(struct strand *strand, const struct channel_wishes *wishes);
 void send_turns(struct connection *connection);
 void send_recheck_windows(struct connection *connection);
+bool send_pending(struct connection *connection);
 bool send_congested(struct connection *connection);
 /* Roughly what libssh has queued for the socket. */
 size_t send_backlog_bytes(struct connection *connection);

@@ -113,3 +113,13 @@ def test_old_dropbear_loses_no_command_to_the_exit_of_another(lab, hawser, optio
 def test_commands_that_wait_for_each_other_run_side_by_side_on_dropbear(lab, hawser, options):
     lines = "until test -e go; do sleep 0.05; done\ntouch go\n"
     hawser("exec", *options, "--batch", "-", lab.dropbear().alias, input=lines, code=0)
+
+
+def test_an_upload_that_keeps_the_socket_full_is_not_taken_for_unread_replies(lab, sshd, hawser):
+    narrow = lab.work / "narrow.py"
+    narrow.write_text("import os, time\n"
+                      "while data := os.read(0, 32768):\n"
+                      "    os.write(1, data); time.sleep(0.002)\n")
+    proxy = f"sh -c '/usr/bin/python3 {narrow} | socat - TCP:%h:%p'"
+    host = lab.alias(sshd, ProxyCommand=proxy)
+    assert hawser("exec", host, "wc -c", input=bytes(12 << 20), code=0).out == f"{12 << 20}\n"

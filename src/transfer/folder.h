@@ -26,10 +26,8 @@ struct folder {
     bool listing_source;
     struct index index;
     size_t index_bytes;
-    bool index_whole; /* a name that the index lacks is not in the target */
-    /* Hashes of the names taken, to pass over in a listing that starts again after a loss. */
-    struct buffer seen;
-    size_t seen_sorted;
+    bool index_whole;     /* a name that the index lacks is not in the target */
+    struct hash_set seen; /* the entries taken so far */
 };
 
 /* folder.c */

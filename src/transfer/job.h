@@ -11,6 +11,7 @@
 
 #include "channel/operation.h"
 #include "route/strings.h"
+#include "transfer/hash_set.h"
 #include "transfer/pace.h"
 #include "transfer/record.h"
 #include "transfer/site.h"
@@ -49,9 +50,8 @@ struct plan {
     void (*step)(hawser_transfer *transfer);
     unsigned pending;
     struct plan_call *calls;
-    struct plan_name *names; /* a hash table of the sources fed so far, if there are several */
-    size_t name_slots;
-    size_t made_bytes; /* of `target`, while its parents are being made */
+    struct hash_set names, paths; /* of the sources that were the first of their name */
+    size_t made_bytes;            /* of `target`, while its parents are being made */
     bool ready;
 };
 

@@ -19,11 +19,6 @@ struct plan_source {
     size_t count;
 };
 
-struct plan_name {
-    uint64_t hash;
-    const char *path;
-};
-
 /* What is asked about the target, all in one round trip. */
 enum { ASK_FOLLOWED, ASK_ITSELF, ASK_INSIDE, ASK_COUNT };
 
@@ -102,23 +97,15 @@ static bool is_namesake(hawser_transfer *transfer, const char *path)
     struct plan *plan = &transfer->plan;
     if (!plan->into_folder)
         return false;
-    if (!plan->names) {
-        plan->name_slots = 2 * named_count(plan);
-        plan->names = calloc(plan->name_slots, sizeof *plan->names);
-    }
-    char *name = plan->names ? path_name(path) : NULL;
-    if (!name) {
+    char *name = path_name(path);
+    bool new_name = !name || hash_set_add(&plan->names, text_hash(transfer->token, name));
+    uint64_t path_hash = text_hash(transfer->token, path);
+    if (new_name)
+        hash_set_add(&plan->paths, path_hash);
+    if (!name || plan->names.failed || plan->paths.failed)
         transfer_stop_for_memory(transfer);
-        return false;
-    }
-    uint64_t hash = text_hash(transfer->token, name);
     free(name);
-    size_t at = hash % plan->name_slots;
-    while (plan->names[at].path && plan->names[at].hash != hash)
-        at = (at + 1) % plan->name_slots;
-    if (!plan->names[at].path)
-        plan->names[at] = (struct plan_name){hash, path};
-    return strcmp(plan->names[at].path, path) != 0;
+    return !new_name && !hash_set_has(&plan->paths, path_hash);
 }
 
 static void feed(hawser_transfer *transfer)
@@ -376,7 +363,8 @@ void plan_clear(struct plan *plan)
         free(plan->calls[i].path);
     free(plan->sources);
     free(plan->calls);
-    free(plan->names);
+    hash_set_clear(&plan->names);
+    hash_set_clear(&plan->paths);
     free(plan->target);
     *plan = (struct plan){0};
 }

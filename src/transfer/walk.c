@@ -20,7 +20,7 @@ void walk_retire(struct folder *folder, const hawser_error *error)
     list_remove(&folder->active);
     transfer->walk.index_bytes -= folder->index_bytes;
     index_clear(&folder->index);
-    buffer_free(&folder->seen);
+    hash_set_clear(&folder->seen);
     free(folder->refusal);
     folder_release(folder);
 }
@@ -46,28 +46,24 @@ static void end_listing(struct folder *folder)
     folder->conduit = NULL;
 }
 
-static int compare_hashes(const void *left, const void *right)
+/* A listing starts again after a loss, and a server may repeat itself even within one. */
+static bool seen_before(struct folder *folder, const char *name, const struct attrs *attrs)
 {
-    return memcmp(left, right, sizeof(uint64_t));
-}
-
-static bool seen_before(struct folder *folder, const char *name)
-{
-    if (!folder->transfer->from->source)
+    hawser_transfer *transfer = folder->transfer;
+    if (!transfer->from->source)
         return false;
-    uint64_t hash = text_hash(folder->transfer->token, name);
-    if (folder->seen_sorted &&
-        bsearch(&hash, folder->seen.data, folder->seen_sorted, sizeof hash, compare_hashes))
-        return true;
-    buffer_add(&folder->seen, &hash, sizeof hash);
-    return false;
+    uint64_t seed = transfer->token ^ (uint64_t)attrs_type(attrs) << 32;
+    bool is_new = hash_set_add(&folder->seen, text_hash(seed, name));
+    if (folder->seen.failed)
+        transfer_stop_for_memory(transfer);
+    return !is_new;
 }
 
 static void on_source_entry(struct fs_listing *listing, const char *name, const struct attrs *attrs)
 {
     struct folder *folder = folder_of(listing);
     hawser_transfer *transfer = folder->transfer;
-    struct item *item = seen_before(folder, name) ? NULL : item_new(transfer, folder, name);
+    struct item *item = seen_before(folder, name, attrs) ? NULL : item_new(transfer, folder, name);
     if (!item)
         return;
     item->attrs = *attrs;
@@ -89,13 +85,8 @@ static void on_source_listed(struct fs_listing *listing, const hawser_error *err
     hawser_transfer *transfer = folder->transfer;
     end_listing(folder);
     if (listing->lost) {
-        folder->seen_sorted = folder->seen.size / sizeof(uint64_t);
-        if (folder->seen.failed)
-            transfer_stop_for_memory(transfer);
-        else if (folder->seen_sorted)
-            qsort(folder->seen.data, folder->seen_sorted, sizeof(uint64_t), compare_hashes);
         folder->step = list_source;
-    } else if (error && folder->holds == 1 && !folder->seen.size &&
+    } else if (error && !folder->seen.count && folder->holds == 1 &&
                admit_suspects(transfer, folder->item, transfer->from, error)) {
         list_remove(&folder->active);
         admit_defer(transfer, folder->item, transfer->from->handles);

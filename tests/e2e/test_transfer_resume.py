@@ -60,8 +60,7 @@ def test_a_copy_continues_after_cuts(lab, hawser, sshd, way):
     run = hawser("cp", "--json", "-rp", *paths, code=0)
     assert read_tree(ends.target / "copy") == tree and not records(lab)
     summary = run.json("summary")[0]
-    listed = sum(len(files) for _, _, files in os.walk(ends.source / "tree"))
-    assert summary["redials"] >= 4 and summary["copied"] == len(run.json("result")) == listed
+    assert summary["redials"] >= 4 and summary["copied"] == len(run.json("result")) == 242
 
 
 @pytest.mark.no_pool
@@ -75,8 +74,9 @@ def test_streams_continue_after_a_cut(lab, hawser, sshd):
     assert sshd.logins == 4
 
 
-def test_a_listing_that_is_cut_gives_each_file_once(lab, hawser):
-    server = faulty_sftp(lab, entries_per_reply=7, rules=[dict(on="readdir", nth=4, before="exit")])
+def test_a_listing_that_is_cut_or_repeats_gives_each_file_once(lab, hawser):
+    server = faulty_sftp(lab, entries_per_reply=7, listings={"tree": [("f1", "file")]},
+                         rules=[dict(on="readdir", nth=4, before="exit")])
     tree = {f"f{n}": b"x" for n in range(50)}
     make_tree(server.home / "tree", tree)
     assert len(hawser("cp", "--json", "-r", server.path("tree"), ".", code=0).json("result")) == 50

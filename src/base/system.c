@@ -56,7 +56,7 @@ static int place_fds(posix_spawn_file_actions_t *actions, const int fds[3])
         if (fds[fd] == SPAWN_DEV_NULL)
             number = posix_spawn_file_actions_addopen(actions, fd, "/dev/null", O_RDWR, 0);
     }
-    return number;
+    return number ? number : posix_spawn_file_actions_addclosefrom_np(actions, STDERR_FILENO + 1);
 }
 
 static int launch(const struct spawn *spawn, const posix_spawn_file_actions_t *actions, pid_t *pid)

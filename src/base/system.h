@@ -27,7 +27,8 @@ struct spawn {
     short flags;                  /* such as POSIX_SPAWN_SETSID */
 };
 
-/* The child has no signal blocked or ignored. */
+/* The child has no signal blocked or ignored, and no other descriptor: it may outlive us, and must
+ * not keep a lock or a pipe that we inherited. */
 int spawn_program(const struct spawn *spawn, pid_t *pid);
 
 /* $SHELL, or else /bin/sh. */

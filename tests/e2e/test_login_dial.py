@@ -1,4 +1,5 @@
 """Reaching a server: addresses, ProxyCommand, jump hosts, algorithms and deadlines."""
+import fcntl
 import re
 import signal
 import socket
@@ -230,3 +231,13 @@ def test_rekey_limit(lab, hawser):
     sshd = lab.openssh("LogLevel DEBUG1")
     hawser("exec", "-o", "RekeyLimit=1M", sshd.alias, "wc -c", input=bytes(8 << 20), code=0)
     assert sshd.log.count("SSH2_MSG_KEXINIT received") >= 4
+
+
+@pytest.mark.pool
+def test_a_proxy_command_that_outlives_its_caller_keeps_none_of_its_files(lab, hawser, sshd):
+    host = lab.alias(sshd, ProxyCommand=proxy_command(lab))
+    for _ in range(2):
+        with open(lab.work / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            hawser("exec", host, "true", pass_fds=[lock.fileno()], code=0)
+    assert sshd.logins == 1

@@ -1,4 +1,5 @@
 """Keys, certificates, the agent, passwords and challenges."""
+import contextlib
 import os
 import re
 import socket
@@ -157,8 +158,9 @@ def faulty_agent(lab, real, on_sign):
                 client.sendall(agent.recv(65536))
 
     def accept():
-        while True:
-            threading.Thread(target=serve, args=[listener.accept()[0]], daemon=True).start()
+        with contextlib.suppress(OSError):  # the lab has closed it
+            while True:
+                threading.Thread(target=serve, args=[listener.accept()[0]], daemon=True).start()
     threading.Thread(target=accept, daemon=True).start()
     return lab.folder / "faulty"
 

@@ -43,7 +43,7 @@ static void explain(struct strand *strand)
 static void hold(struct strand *strand)
 {
     size_t held = strand->held[CHANNEL_OUTPUT] + strand->held[CHANNEL_ERRORS];
-    bool too_much = held > strand->window.drawn + JAM_BYTES;
+    bool too_much = held > strand->abandoned_bytes + strand->window.drawn + JAM_BYTES;
     if (has_reader(strand)) {
         channel_set_held(strand->channel, held);
         set_jams(strand, too_much);
@@ -117,6 +117,7 @@ void receive_resume(struct strand *strand)
 
 void receive_forget(struct strand *strand)
 {
+    strand->abandoned_bytes = strand->held[CHANNEL_OUTPUT] + strand->held[CHANNEL_ERRORS];
     set_jams(strand, false);
 }
 

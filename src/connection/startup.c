@@ -151,8 +151,11 @@ void slot_starting(struct strand *strand)
     }
     struct channel_wishes wishes = channel_wishes(strand->channel);
     /* A signal has to wait for the reply, so a close waits for the signal. */
-    if (wishes.closed && wishes.signals == strand->signals) {
-        strand_close(strand);
+    if (wishes.closed) {
+        if (wishes.signals == strand->signals)
+            strand_close(strand);
+        else
+            strand_linger(strand);
         return;
     }
     if (strand->holding && wishes.has_room)

@@ -230,17 +230,22 @@ static void set_stuck(struct strand *strand, bool stuck)
     strand->connection->stuck_sessions += strand->session ? change : 0;
 }
 
-static void closing(struct strand *strand)
+void strand_linger(struct strand *strand)
 {
     struct connection *connection = strand->connection;
+    if (!strand->closed_ms)
+        strand->closed_ms = connection->now_ms;
+    uint64_t stuck_ms = strand->closed_ms + STUCK_AFTER_MS + connection->round_trip_us / 250;
+    set_stuck(strand, strand->placement && task_is_due(&strand->task, stuck_ms));
+}
+
+static void closing(struct strand *strand)
+{
     bool opened = strand->wire && strand->question != ASKED_OPEN;
     if (opened && !strand->close_sent)
         send_close(strand);
     if (opened && !strand->peer_closed) {
-        uint64_t stuck_ms = strand->closed_ms + STUCK_AFTER_MS + connection->round_trip_us / 250;
-        set_stuck(strand, strand->placement && connection->now_ms >= stuck_ms);
-        if (connection->now_ms < stuck_ms)
-            task_wake_by(&strand->task, stuck_ms);
+        strand_linger(strand);
         return;
     }
     set_stuck(strand, false);

@@ -73,7 +73,8 @@ struct strand {
     bool end_sent, close_sent, peer_closed, stuck;
     uint64_t closed_ms;
 
-    size_t held[2]; /* left with libssh, so that it does not reopen the window */
+    size_t held[2];         /* left with libssh, so that it does not reopen the window */
+    size_t abandoned_bytes; /* of those, what was there when its owner let go */
     bool holding, jams;
     struct window window;
 
@@ -196,6 +197,8 @@ bool strand_give_back(struct strand *strand, enum placement_outcome outcome);
 /* Gives back work that its owner has closed or withdrawn. True if it has none now. */
 bool strand_unwanted(struct strand *strand);
 void strand_close(struct strand *strand);
+/* It has been let go of, and waits for the peer. If that takes long, it counts as stuck. */
+void strand_linger(struct strand *strand);
 void strand_lose(struct strand *strand);
 void strand_free(struct strand *strand);
 /* Of a session channel that has not been started: the server has already begun to end it. */

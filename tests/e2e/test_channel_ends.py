@@ -96,3 +96,25 @@ def test_a_tunnel_reports_an_upload_whose_tail_was_lost(lab, sshd):
         sock.sendall(PAYLOAD)
         sock.shutdown(socket.SHUT_WR)
         assert tunnel.flow_errors()[0]["code"] == "connection_lost"
+
+
+def test_a_command_that_is_never_answered_does_not_keep_its_slot(lab, hawser):
+    class Session(asyncssh.SSHServerSession):
+        def connection_made(self, channel):
+            self.channel = channel
+            if server.logins == 1:
+                channel._process_exec_request = lambda packet: None
+
+        def exec_requested(self, command):
+            return True
+
+        def session_started(self):
+            self.channel.exit(0)
+
+    class Mute(Script):
+        def session_requested(self):
+            return Session()
+    server = lab.scripted(Mute)
+    run = hawser("exec", "--json", "--max-sessions", 1, "--timeout", 1, "--wait", 15,
+                 "--batch", "-", server.alias, input="first\nsecond\n")
+    assert [result["outcome"] for result in run.json("result")] == ["timed_out", "exited"]

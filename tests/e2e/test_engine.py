@@ -57,22 +57,38 @@ def written_by(pid):
     return int(re.search(r"wchar: (\d+)", Path(f"/proc/{pid}/io").read_text())[1])
 
 
-def test_a_trickle_of_errors_does_not_defeat_backpressure(lab, sshd, hawser):
+def held_back_beside_a_trickle(lab, program, *arguments):
     """libssh 0.10 reopens the window for each packet of a stream that holds little."""
     writer = lab.work / "writer.py"
     writer.write_text("import os, sys\n"
                       f"open({str(lab.work / 'pid')!r}, 'w').write(str(os.getpid()))\n"
                       "for _ in range(2000):\n"
                       "    sys.stdout.buffer.write(bytes(65536)); os.write(2, b'.')\n")
-    run = hawser.start("exec", sshd.alias, f"/usr/bin/python3 {writer}", stdout=subprocess.PIPE)
+    run = program.start(*arguments, f"/usr/bin/python3 {writer}", stdout=subprocess.PIPE)
     pid = int(wait_for(lambda: (lab.work / "pid").exists() and (lab.work / "pid").read_text(),
                        "the writer"))
     seen = []
     wait_for(lambda: seen.append(written_by(pid)) or len(seen) > 20 and seen[-20] == seen[-1] > 999,
              "the writer to be held back")
     assert seen[-1] < 64 << 20
+    return run
+
+
+def test_a_trickle_of_errors_does_not_defeat_backpressure(lab, sshd, hawser):
+    run = held_back_beside_a_trickle(lab, hawser, "exec", sshd.alias)
     assert len(run.process.stdout.read()) == 2000 * 65536
     assert run.wait().stderr == b"." * 2000
+
+
+def test_giving_up_such_output_leaves_the_connection_to_the_others(lab, sshd, hawser, hawser_ssh):
+    del lab.env["HAWSER_NO_POOL"]
+    other = hawser.start("exec", sshd.alias, "echo up; cat", stdin=subprocess.PIPE)
+    other.expect("up")
+    noisy = held_back_beside_a_trickle(lab, hawser_ssh, sshd.alias)
+    noisy.process.terminate()
+    noisy.process.wait()
+    other.process.stdin.close()
+    assert other.wait().code == 0 and sshd.logins == 1
 
 
 def test_inherited_descriptors_keep_their_flags(sshd, hawser):

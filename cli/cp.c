@@ -4,6 +4,7 @@
 #include "cp_report.h"
 #include "lines.h"
 #include "output.h"
+#include "spool.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -211,7 +212,8 @@ static void tick(struct jobs *jobs)
 static bool keep_input(void)
 {
     static char bytes[1 << 16];
-    kept_input = tmpfile();
+    int fd = open_unnamed();
+    kept_input = fd < 0 ? NULL : must(fdopen(fd, "w+"));
     size_t size = 1;
     while (kept_input && size && !ferror(kept_input) && !ferror(stdin)) {
         size = fread(bytes, 1, sizeof bytes, stdin);
@@ -219,7 +221,8 @@ static bool keep_input(void)
     }
     if (kept_input && !ferror(stdin) && !ferror(kept_input) && fflush(kept_input) == 0)
         return true;
-    say_error("cannot keep standard input in a temporary file for many hosts: %s", strerror(errno));
+    say_error("cannot keep a copy of standard input for many hosts: %s; set TMPDIR",
+              strerror(errno));
     return false;
 }
 
@@ -342,9 +345,19 @@ static bool parse_mode(const char *argument)
     return false;
 }
 
+static bool parse_archive(const char *argument)
+{
+    (void)argument;
+    wanted.recursive = wanted.preserve = true;
+    return true;
+}
+
 static const struct option_spec options[] = {
     {'r', "recursive", NULL, "copy folders; links inside stay links", .flag = &wanted.recursive},
     {'p', "preserve", NULL, "keep modes and times", .flag = &wanted.preserve},
+    {'a', NULL, NULL, "both of those", .parse = parse_archive},
+    {'R', .flag = &wanted.recursive},
+    {'3'}, /* scp's: a copy between hosts always passes through here */
     {'T', NULL, NULL, "TARGET is the copy itself, even if it is a folder", .flag = &exact_target},
     {'u', "update", NULL, "skip files of equal size and time; keeps times", .flag = &wanted.update},
     {0, "resume", NULL, "continue the large files of an interrupted run", .flag = &wanted.resume},

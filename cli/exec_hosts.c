@@ -113,7 +113,7 @@ static void run(struct fleet *fleet)
 int exec_hosts(const struct exec_plan *plan, struct hosts *hosts)
 {
     bool fed = !plan->no_input && !hosts_use_stdin(hosts) && !isatty(STDIN_FILENO);
-    if (!hosts_load(hosts))
+    if (!hosts_load(hosts, plan->session->settings.json))
         return EXIT_USAGE;
     struct fleet fleet = {
         .jobs = {plan, "host", hosts->count, fed, on_result},

@@ -128,10 +128,15 @@ static bool write_failed(const struct hosts *hosts)
 
 /* Leaves an old file as it is, since it may be the list itself. A new one begins with every host,
  * so that a run that is killed does not look as if none had failed. */
-static bool check_failed_to(const struct hosts *hosts)
+static bool check_failed_to(const struct hosts *hosts, bool json)
 {
-    if (!hosts->failed_to || strcmp(hosts->failed_to, "-") == 0)
+    if (!hosts->failed_to)
         return true;
+    if (strcmp(hosts->failed_to, "-") == 0) {
+        if (json)
+            usage_error("--json needs standard output to itself, so give --failed-to a file");
+        return !json;
+    }
     if (access(hosts->failed_to, W_OK) == 0)
         return true;
     return errno == ENOENT ? write_failed(hosts) : cannot_write(hosts->failed_to);
@@ -148,7 +153,7 @@ static void free_hosts(struct hosts *hosts)
     *hosts = (struct hosts){0};
 }
 
-bool hosts_load(struct hosts *hosts)
+bool hosts_load(struct hosts *hosts, bool json)
 {
     struct loader loader = {hosts};
     bool loaded = add_all(&loader);
@@ -157,7 +162,7 @@ bool hosts_load(struct hosts *hosts)
     hosts->succeeded = must(calloc(hosts->count + 1, sizeof *hosts->succeeded));
     if (!hosts->parallel)
         hosts->parallel = DEFAULT_PARALLEL_HOSTS;
-    if (loaded && check_failed_to(hosts))
+    if (loaded && check_failed_to(hosts, json))
         return true;
     free_hosts(hosts);
     return false;

@@ -1,6 +1,6 @@
 /* Work on many hosts: the list, the rolling limits and the record of who failed.
  *
- *     if (!hosts_load(&hosts)) return EXIT_USAGE;
+ *     if (!hosts_load(&hosts, json)) return EXIT_USAGE;
  *     while (!hosts_done(&hosts)) {
  *         for (size_t index; hosts_next(&hosts, &index);)
  *             hosts.halted ? report it as not started : start it;   both end in hosts_finish
@@ -49,7 +49,7 @@ bool hosts_given(const struct hosts *hosts);
 bool hosts_use_stdin(const struct hosts *hosts);
 
 /* Reads the list. False, once reported, if it is bad or empty, or --failed-to cannot be written. */
-bool hosts_load(struct hosts *hosts);
+bool hosts_load(struct hosts *hosts, bool json);
 /* The next host, if --parallel leaves room for it. Once halted, it gives all the rest. */
 bool hosts_next(struct hosts *hosts, size_t *index);
 /* Once for each index that hosts_next gave. */

@@ -101,7 +101,7 @@ int jobs_run(struct jobs *jobs)
     bool many = jobs->many = hosts_given(hosts);
     if (!many && (hosts->parallel || hosts->max_failures || hosts->failed_to))
         return usage_error("--parallel, --max-failures and --failed-to need -H or --hosts");
-    if (many && !hosts_load(hosts))
+    if (many && !hosts_load(hosts, jobs->session->settings.json))
         return EXIT_USAGE;
     if (many)
         jobs->count = hosts->count;

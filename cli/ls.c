@@ -9,7 +9,8 @@
 
 enum { MAX_FETCHING = 128, MAX_AHEAD = 1024, MAX_AHEAD_ENTRIES = 200000, MAX_LOOKUPS = 256 };
 
-static bool details, show_hidden, as_files, recursive, raw;
+static struct ls_style style;
+static bool show_hidden, as_files, recursive;
 static const char *user;
 
 /* The lines of one folder, or the line of one file that was named. */
@@ -116,7 +117,7 @@ static void on_entry_examined(struct remote *remote, void *context, hawser_sftp_
 
 static void look_up_entries(struct remote *remote, struct block *block)
 {
-    bool described = details || remote->json;
+    bool described = style.details || remote->json;
     while (block->cursor < block->count && block->pending < MAX_LOOKUPS) {
         const hawser_entry *entry = &block->entries[block->cursor++];
         bool link = described && S_ISLNK(entry->attrs.mode);
@@ -146,7 +147,7 @@ static bool stands_alone(const struct block *block)
     uint32_t mode = block->self.attrs.mode;
     if (block->depth || block->self_error)
         return false;
-    if (as_files || (S_ISLNK(mode) && details))
+    if (as_files || (S_ISLNK(mode) && style.details))
         return true;
     if (S_ISLNK(mode) || !(mode & S_IFMT))
         return block->error && block->error->code != HAWSER_E_PERMISSION;
@@ -207,7 +208,7 @@ static void fetch(struct lister *lister, struct block *block)
     if (!block->depth)
         remote_ask(remote, request, on_examined, block);
     request.op = HAWSER_SFTP_LIST;
-    request.flags = details ? HAWSER_LIST_LONG_NAMES : 0;
+    request.flags = style.details ? HAWSER_LIST_LONG_NAMES : 0;
     if (!as_files)
         remote_ask(remote, request, on_listed, block);
 }
@@ -225,7 +226,7 @@ static void print_block(struct remote *remote, const struct block *block)
         if (remote->json)
             ls_print_json(remote, &line);
         else
-            ls_print_text(remote, &line, details, raw);
+            ls_print_text(remote, &line, style);
         free(path);
     }
     const hawser_error *error = as_files && block->self_error ? block->self_error : block->error;
@@ -295,13 +296,15 @@ static int run(struct session *session, int argc, char **argv)
 }
 
 static const struct option_spec options[] = {
-    {'l', "long", NULL, "show mode, owner, size and time", .flag = &details,
+    {'l', "long", NULL, "show mode, owner, size and time", .flag = &style.details,
      .next_word = take_user},
+    {'h', NULL, NULL, "with -l, show sizes such as 1.5 MiB", .flag = &style.short_sizes},
+    {'1'},
     {'a', "all", NULL, "show names that begin with a dot", .flag = &show_hidden},
     {'d', NULL, NULL, "show folders themselves, not what is inside", .flag = &as_files},
     {'r', "recursive", NULL, "list folders inside too; links are not followed", .flag = &recursive},
-    {'R', NULL, NULL, "the same as -r", .flag = &recursive},
-    {'0', "null", NULL, "print exact names, each ended by a NUL", .flag = &raw},
+    {'R', .flag = &recursive},
+    {'0', "null", NULL, "print exact names, each ended by a NUL", .flag = &style.raw},
     REMOTE_LITERAL_OPTION,
     REMOTE_OPTIONS,
     {0},

@@ -88,13 +88,15 @@ static void print_owners(const hawser_entry *entry)
     }
 }
 
-static void print_details(const hawser_entry *entry)
+static void print_details(const hawser_entry *entry, bool short_sizes)
 {
     const hawser_attrs *attrs = &entry->attrs;
     output_printf(1, "%s ", format_mode(attrs).text);
     print_owners(entry);
     char size[24] = "?", when[24] = "?";
-    if (attrs->has & HAWSER_ATTR_SIZE)
+    if (attrs->has & HAWSER_ATTR_SIZE && short_sizes)
+        (void)snprintf(size, sizeof size, "%s", format_bytes(attrs->size_bytes).text);
+    else if (attrs->has & HAWSER_ATTR_SIZE)
         (void)snprintf(size, sizeof size, "%ju", (uintmax_t)attrs->size_bytes);
     struct tm local;
     if (attrs->has & HAWSER_ATTR_TIMES && localtime_r(&(time_t){attrs->mtime}, &local))
@@ -102,19 +104,19 @@ static void print_details(const hawser_entry *entry)
     output_printf(1, "%11s %16s ", size, when);
 }
 
-void ls_print_text(const struct remote *remote, const struct ls_line *line, bool details, bool raw)
+void ls_print_text(const struct remote *remote, const struct ls_line *line, struct ls_style style)
 {
-    void (*print)(int, const void *, size_t) = raw ? output_write : output_printable;
+    void (*print)(int, const void *, size_t) = style.raw ? output_write : output_printable;
     if (remote->among_others) {
         output_printable(1, remote->host, strlen(remote->host));
         output_write(1, ": ", 2);
     }
-    if (details)
-        print_details(line->entry);
+    if (style.details)
+        print_details(line->entry, style.short_sizes);
     print(1, line->shown, strlen(line->shown));
-    if (details && line->link_target) {
+    if (style.details && line->link_target) {
         output_write(1, " -> ", 4);
         print(1, line->link_target, strlen(line->link_target));
     }
-    output_write(1, raw ? "" : "\n", 1);
+    output_write(1, style.raw ? "" : "\n", 1);
 }

@@ -11,8 +11,12 @@ struct ls_line {
     const char *link_target; /* or NULL */
 };
 
+struct ls_style {
+    bool details, short_sizes;
+    bool raw; /* names are exact bytes, and a NUL ends the line */
+};
+
 void ls_print_json(const struct remote *remote, const struct ls_line *line);
-/* With `raw`, names are exact bytes and a NUL ends the line. */
-void ls_print_text(const struct remote *remote, const struct ls_line *line, bool details, bool raw);
+void ls_print_text(const struct remote *remote, const struct ls_line *line, struct ls_style style);
 
 #endif

@@ -94,9 +94,9 @@ static const struct option_spec general_options[] = {
     {0, "json", NULL, "print one JSON object a line", .flag = &run.settings.json},
     {0, "wait", "SECONDS", "deadline for connecting and queueing",
      .duration_ms = &run.settings.wait_ms},
-    {'v', NULL, NULL, "show the route and each login; -vv shows more",
+    {'v', "verbose", NULL, "show the route and each login; -vv shows more",
      .count = &run.settings.verbosity},
-    {'q', NULL, NULL, "show errors only", .flag = &run.settings.quiet},
+    {'q', "quiet", NULL, "show errors only", .flag = &run.settings.quiet},
     {'h', "help", NULL, "show the command's help", .flag = &wants_help},
     {0},
 };
@@ -223,7 +223,8 @@ static int run_command(int argc, char **argv)
         print_overview(argc < 1 ? 2 : 1);
         return argc < 1 ? EXIT_USAGE : 0;
     }
-    if (strcmp(argv[0], "--version") == 0 || strcmp(argv[0], "-V") == 0)
+    if (strcmp(argv[0], "--version") == 0 || strcmp(argv[0], "-V") == 0 ||
+        strcmp(argv[0], "version") == 0)
         return print_version();
     const struct command *command = find_command(argv[0]);
     if (!command)
@@ -242,6 +243,11 @@ static int run_command(int argc, char **argv)
         print_help(command);
         return 0;
     }
+    /* Web pages and word processors turn hyphens into en and em dashes. */
+    const char *word = first_word < argc ? argv[first_word] : "";
+    if (command->common == COMMON_SSH &&
+        (strncmp(word, "\u2013", 3) == 0 || strncmp(word, "\u2014", 3) == 0))
+        return usage_error("'%s' begins with a long dash; type an option with - or --", word);
     output_set_verbosity(run.settings.quiet, run.settings.verbosity);
     return command->run(&run, argc - first_word, argv + first_word);
 }

@@ -258,7 +258,8 @@ static struct form form_of(const struct option_spec *spec)
 void options_print(const struct option_spec *table)
 {
     for (const struct option_spec *spec = table; is_option(spec); spec++)
-        output_printf(1, "  %-22s  %s\n", form_of(spec).text, spec->help);
+        if (spec->help)
+            output_printf(1, "  %-22s  %s\n", form_of(spec).text, spec->help);
 }
 
 void options_print_names(const struct option_spec *const *tables)

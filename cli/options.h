@@ -26,7 +26,7 @@ struct option_spec {
     char letter;          /* or 0 */
     const char *name;     /* without "--", or NULL */
     const char *argument; /* such as "FILE"; NULL if it takes none */
-    const char *help;     /* at most 54 characters */
+    const char *help;     /* at most 54 characters; NULL keeps a mere habit out of the help */
 
     bool as_in_ssh; /* it joins the ssh_flags */
     bool *flag;

@@ -28,6 +28,7 @@ int single_run(struct visit *visit, const char *destination, const char *shown)
     if (session_start(session, &error) ||
         session_route(session, destination, &visit->route, &error)) {
         visit->result = result_not_started(&error);
+        visit->refused = !visit->exact && error.code == HAWSER_E_INVALID; /* a bad forward */
     } else {
         if (!visit->exact && route_is_quiet(visit->route) && !session->settings.verbosity)
             output_set_verbosity(true, 0);

@@ -42,8 +42,7 @@ static void fail(struct spool *spool, const char *verb, const char *advice)
     spool->failed = true;
 }
 
-/* Not /tmp by default, which is often memory. */
-static int open_unnamed(void)
+int open_unnamed(void)
 {
     const char *folder = getenv("TMPDIR");
     char path[PATH_MAX];
@@ -64,7 +63,7 @@ static bool store(struct spool *spool, size_t size)
         else if ((added.fd = open_unnamed()) < 0)
             return false;
         spool->in_memory += added.memory != NULL;
-        spool->segments = must(reallocarray(spool->segments, spool->count + 1, sizeof added));
+        spool->segments = grow(spool->segments, spool->count, sizeof added);
         spool->segments[spool->count++] = added;
     }
     const struct segment *last = &spool->segments[spool->count - 1];

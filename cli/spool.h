@@ -22,4 +22,8 @@ void spool_forget(struct spool *spool, uint64_t offset);
 /* Accepts NULL. */
 void spool_close(struct spool *spool);
 
+/* A new file without a name, under TMPDIR or else /var/tmp, since /tmp is often memory. Returns -1
+ * with errno set if there is none to be had. */
+int open_unnamed(void);
+
 #endif

@@ -25,11 +25,14 @@ The server needs only SFTP.
 
 *hawser*(1) has the common options, among them *-P*, *--json* and *--wait*.
 
-*-r*, *--recursive*
+*-r*, *-R*, *--recursive*
 	Copy folders. A link named as a source is followed; links inside stay links.
 
 *-p*, *--preserve*
 	Keep modes and times.
+
+*-a*
+	Both *-r* and *-p*.
 
 *-T*
 	_TARGET_ is the copy itself, even if it is a folder.

@@ -22,6 +22,9 @@ shell's wildcards. Control characters and invalid UTF-8 are shown as \\xNN.
 	Show mode, owner, group, size, time and a link's target. If the next word is
 	neither an option nor a remote path, *-l* names the user, as in other commands.
 
+*-h*
+	With *-l*, show sizes such as 1.5 MiB. The help is *--help* here.
+
 *-a*, *--all*
 	Show names that begin with a dot.
 

@@ -97,10 +97,10 @@ A size is in bytes, and may end in *K*, *M* or *G*, which are powers of 1024.
 	The deadline for connecting and queueing. By default connecting gives up
 	after 30 seconds, and queueing does not.
 
-*-v*
+*-v*, *--verbose*
 	Show the route and each login attempt. Twice, show each channel as well.
 
-*-q*
+*-q*, *--quiet*
 	Show errors only.
 
 *-h*, *--help*

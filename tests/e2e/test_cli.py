@@ -22,6 +22,7 @@ def test_each_commands_help_fits_a_screen_and_has_examples(hawser):
 def test_version_names_the_libraries(hawser):
     assert re.fullmatch(r"hawser \d\S+\nlibssh \d.*, libuv \d.*, OpenSSL \d.*, jansson \d.*\n",
                         hawser("--version", code=0).out)
+    assert hawser("version", code=0).out == hawser("--version").out
 
 
 @pytest.mark.parametrize("arguments, message", [
@@ -32,6 +33,9 @@ def test_version_names_the_libraries(hawser):
     (["ssh", "web1"], "hawser shell"),
     (["stop", "web1", "--force"], "come before the host"),
     (["tunnel", "-f", "-W", "db:1", "web1"], "cannot go with -W"),
+    (["shell", "-L", "5432", "web1"], "bad rule"),
+    (["exec", "\u2013H", "a,b", "true"], "long dash"),
+    (["exec", "--json", "--failed-to", "-", "-H", "a", "true"], "give --failed-to a file"),
     (["-v", "exec"], "the command comes first"),
     (["exec", "--jsno"], "did you mean --json?"),
     (["exec", "--sessions=3"], "did you mean --max-sessions?"),
@@ -68,6 +72,17 @@ def test_flags_that_ssh_users_type_by_habit(lab, sshd, hawser):
     result = hawser("exec", "-4CAtT", sshd.alias, "ssh-add -l; tty", env=agent, code=1)
     assert "ED25519" in result.out and "not a tty" in result.out and not result.err
     assert hawser("ls", "-6", sshd.path(), code=1).err.startswith(f"hawser: {sshd.alias}: ")
+
+
+def test_flags_that_users_of_cp_and_ls_type_by_habit(lab, sshd, hawser):
+    (lab.work / "site").mkdir()
+    (lab.work / "site/page").write_bytes(bytes(1536))
+    os.utime(lab.work / "site/page", (1000, 1000))
+    assert hawser("cp", "-a3", "--verbose", "site", sshd.path("kept"), code=0).err
+    hawser("cp", "-R", "--quiet", "site", sshd.path("fresh"), code=0)
+    assert (sshd.home / "kept/page").stat().st_mtime == 1000
+    assert " 1.5 KiB " in hawser("ls", "-lah", sshd.path("fresh"), code=0).out
+    assert hawser("ls", "-1", sshd.path(), code=0).out == "fresh\nkept\n"
 
 
 def test_a_missing_key_file_is_mentioned(sshd, hawser, hawser_ssh):

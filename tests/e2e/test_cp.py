@@ -186,3 +186,8 @@ def test_an_interrupt_on_many_hosts_is_told_once(lab, hawser, sshd):
     terminal.send("\3")
     result = terminal.wait()
     assert result.code == 1 and result.out.count("cancelled") == 1 and "--resume" in result.out
+
+
+def test_input_for_many_hosts_is_kept_where_tmpdir_says(hawser, sshd):
+    assert "TMPDIR" in hawser("cp", "-H", sshd.alias, "-", ":file", input="x", code=1,
+                              env={"TMPDIR": "missing"}).err

@@ -279,6 +279,30 @@ static void owner_compared(struct copy *copy)
     }
 }
 
+static void link_examined(struct copy *copy)
+{
+    if (!copy->call.follows_links) {
+        rename_temporary(copy);
+        return;
+    }
+    site_error(copy->transfer->to, &copy->error, HAWSER_E_UNSUPPORTED,
+               "cannot replace %s: this server would move or replace what a link leads to, in "
+               "place of the link; remove it first",
+               copy->target);
+    fail(copy);
+}
+
+/* The link that the rename would move or replace on a server, or NULL. */
+static const char *link_at_stake(const struct copy *copy)
+{
+    const struct old *old = &copy->item->old;
+    if (!copy->transfer->to->source)
+        return NULL;
+    if (copy->link_text)
+        return copy->temporary;
+    return old->state == OLD_PRESENT && attrs_is_link(&old->attrs) ? copy_target_path(copy) : NULL;
+}
+
 static void attrs_set(struct copy *copy)
 {
     const struct attempt *attempt = &copy->attempt;
@@ -286,6 +310,8 @@ static void attrs_set(struct copy *copy)
         discard(copy);
     else if (copy->method != WRITE_TEMPORARY)
         finish(copy);
+    else if (link_at_stake(copy))
+        call_on_target(copy, FS_LSTAT, link_at_stake(copy), NULL, link_examined);
     else if (attempt_keeps_old(copy) && (attempt->owner_refused || attempt->attrs_code))
         call_on_target(copy, FS_LSTAT, copy->temporary, NULL, owner_compared);
     else

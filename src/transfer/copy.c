@@ -2,6 +2,7 @@
 #include "transfer/copy.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 
 #include <stdlib.h>
 
@@ -175,7 +176,7 @@ void copy_end(struct copy *copy, hawser_item_outcome outcome)
 bool copy_start(hawser_transfer *transfer, struct item *item)
 {
     char *target = item_target(transfer, item);
-    uint64_t claim = target ? text_hash(transfer->token, target) : 0;
+    uint64_t claim = target ? hash_text(transfer->token, target) : 0;
     struct copy **link = find_claim(transfer, claim);
     if (target && *link) {
         free(target);

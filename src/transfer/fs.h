@@ -93,9 +93,10 @@ struct fs_call {
     void (*work)(struct fs_call *call);
     void (*done)(struct fs_call *call, const hawser_error *error);
     void *owner;
-    int errno_value; /* of a call on this machine */
-    bool end;        /* a read met the end */
-    bool lost;       /* the channel went first, so the call may or may not have acted */
+    int errno_value;    /* of a call on this machine */
+    bool end;           /* a read met the end */
+    bool follows_links; /* after an lstat: the server is known to rename what links lead to */
+    bool lost;          /* the channel went first, so the call may or may not have acted */
 
     /* Private. */
     struct list *repeat; /* where it goes, in place of completing, if it is lost */

@@ -36,6 +36,7 @@ static bool take_result(struct fs_call *call, struct sftp_reply *reply)
     case FS_LSTAT:
     case FS_FSTAT:
         call->attrs = attrs_from_wire(&reply->attrs);
+        call->follows_links = sftp_session_server(reply->session)->follows_links;
         return true;
     case FS_READLINK:
     case FS_REALPATH:

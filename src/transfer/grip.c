@@ -201,6 +201,9 @@ static void open_failed(struct grip *grip, const hawser_error *error)
     grip->dead = true;
     if (creates(grip))
         copy->attempt.created = false;
+    /* What is in the way may be a link, which another try must not open. */
+    if (copy->method == WRITE_OVER && grip->open.flags & HAWSER_OPEN_EXCLUSIVE)
+        copy->item->old.state = OLD_UNKNOWN;
     if (!copy_going(copy))
         return;
     if (is_target(grip) && !creates(grip)) {

@@ -10,7 +10,6 @@ enum {
     FILES_PER_CHANNEL = 512,
     BYTES_PER_CHANNEL = 16 * MIB,
     MOST_WIDTH_FOR_WORK = 3,
-    DEFAULT_CONNECTIONS = 4,
     LEAST_PERIOD_MS = 400,
     PERIOD_ROUND_TRIPS = 8,
     PERIODS_TO_PAY = 6, /* a trial is not worth making with less left to do */
@@ -43,7 +42,7 @@ static unsigned width_for(const hawser_transfer *transfer, const struct site *si
 
 static bool may_add_connection(const hawser_transfer *transfer, const struct site *site)
 {
-    unsigned most = client_max_connections(transfer->operation.client, DEFAULT_CONNECTIONS);
+    unsigned most = client_max_connections(transfer->operation.client, SITE_DEFAULT_CONNECTIONS);
     return transfer->options.mode == HAWSER_TRANSFER_CONNECTIONS && site->redials &&
            site->lanes < MIN(most, host_recall(site->host, REFUSED_CONNECTIONS)) &&
            (site->lanes + 1) * site->lane_width <= SITE_MAX_CONDUITS / 2;

@@ -2,26 +2,10 @@
 #include "transfer/job.h"
 
 #include "base/error.h"
-#include "route/route.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { CLEAN_UP_MS = 2000, ALL_WINDOWS_BYTES = 36 * MIB };
-
-hawser_code site_error(const struct site *site, hawser_error *error, hawser_code code,
-                       const char *format, ...)
-{
-    char text[sizeof error->message];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    if (!site->source)
-        return error_set(error, code, "%s", text);
-    return error_at(error, code, HAWSER_SCOPE_REQUEST, site->source->route->name, "%s", text);
-}
 
 void error_extend(hawser_error *error, const char *text)
 {
@@ -185,15 +169,14 @@ static void work(hawser_transfer *transfer)
     admit_advance(transfer);
     growth_advance(transfer);
     note_progress(transfer);
+    if (transfer->plan.ready && !plan_done(transfer) && transfer_idle(transfer))
+        task_wake(&transfer->operation.task);
 }
 
 static bool is_over(hawser_transfer *transfer)
 {
-    const struct admission *admission = &transfer->admission;
     struct record *record = &transfer->run_record;
-    if (!plan_done(transfer) || admission->waiting.first || admission->suspects.first ||
-        transfer->walk.waiting.first || transfer->walk.open || transfer->copies.first ||
-        record->busy)
+    if (!plan_done(transfer) || !transfer_idle(transfer) || record->busy)
         return false;
     if (record->held) {
         bool unfinished = transfer_stopping(transfer) || transfer->tally.progress.files_failed;

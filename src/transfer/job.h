@@ -52,6 +52,7 @@ struct plan {
     struct plan_call *calls;
     struct hash_set names, paths; /* of the sources that were the first of their name */
     size_t made_bytes;            /* of `target`, while its parents are being made */
+    bool spilt;                   /* the source fed last stood for what it holds */
     bool ready;
 };
 
@@ -136,6 +137,13 @@ static inline bool transfer_stopping(const hawser_transfer *transfer)
     return transfer->stop.code != HAWSER_OK;
 }
 
+/* No item is queued or under way. */
+static inline bool transfer_idle(const hawser_transfer *transfer)
+{
+    return !transfer->admission.waiting.first && !transfer->admission.suspects.first &&
+           !transfer->walk.waiting.first && !transfer->walk.open && !transfer->copies.first;
+}
+
 /* job.c */
 void transfer_advance(struct operation *operation);
 void transfer_stop(hawser_transfer *transfer, const hawser_error *why);
@@ -144,9 +152,6 @@ void transfer_stop_for_memory(hawser_transfer *transfer);
 char *transfer_identity(const hawser_transfer *transfer, const struct site *site, const char *path);
 /* Adds to the end of a message. */
 void error_extend(hawser_error *error, const char *text);
-/* An error of one request, on a site. */
-hawser_code site_error(const struct site *site, hawser_error *error, hawser_code code,
-                       const char *format, ...) PRINTF_LIKE(4, 5);
 
 /* plan.c */
 void plan_advance(hawser_transfer *transfer);

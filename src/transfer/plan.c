@@ -1,6 +1,7 @@
 /* What the sources and the target mean: expands ~ and wildcards, decides whether the target is a
  * folder to copy into, and feeds the named sources to the queue. */
 #include "base/error.h"
+#include "base/hash.h"
 #include "sftp/expand.h"
 #include "sftp/path.h"
 #include "transfer/job.h"
@@ -42,14 +43,24 @@ static size_t named_count(const struct plan *plan)
     return count;
 }
 
+/* Such a source, as "a/." or "/", stands for what it holds. */
+static bool is_nameless(const char *source)
+{
+    size_t end = strlen(source);
+    while (end && source[end - 1] == '/')
+        end--;
+    size_t start = end;
+    while (start && end - start < 2 && source[start - 1] == '.')
+        start--;
+    return !start || source[start - 1] == '/';
+}
+
 static char *path_inside(const char *folder, const char *source)
 {
+    if (is_nameless(source))
+        return strdup(folder);
     char *name = path_name(source);
-    if (!name)
-        return NULL;
-    /* Such a source stands for what it holds. */
-    bool nameless = !*name || strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
-    char *path = nameless ? strdup(folder) : path_join(strcmp(folder, ".") ? folder : "", name);
+    char *path = name ? path_join(strcmp(folder, ".") ? folder : "", name) : NULL;
     free(name);
     return path;
 }
@@ -98,8 +109,8 @@ static bool is_namesake(hawser_transfer *transfer, const char *path)
     if (!plan->into_folder)
         return false;
     char *name = path_name(path);
-    bool new_name = !name || hash_set_add(&plan->names, text_hash(transfer->token, name));
-    uint64_t path_hash = text_hash(transfer->token, path);
+    bool new_name = !name || hash_set_add(&plan->names, hash_text(transfer->token, name));
+    uint64_t path_hash = hash_text(transfer->token, path);
     if (new_name)
         hash_set_add(&plan->paths, path_hash);
     if (!name || plan->names.failed || plan->paths.failed)
@@ -119,12 +130,19 @@ static void feed(hawser_transfer *transfer)
             plan->next_path = 0;
             continue;
         }
-        const char *path = path_at(source, plan->next_path++);
+        /* Where folders merge the later source wins, as with scp, so it waits for the earlier. */
+        const char *path = path_at(source, plan->next_path);
+        bool namesake = is_namesake(transfer, path), spills = is_nameless(path);
+        if (transfer->options.recursive && (namesake || spills || plan->spilt) &&
+            !transfer_idle(transfer))
+            break;
+        plan->next_path++;
+        plan->spilt = spills;
         struct item *item = item_new(transfer, NULL, path);
         if (!item)
             return;
         item->matched = source->matched && plan->into_folder;
-        item->namesake = is_namesake(transfer, path);
+        item->namesake = namesake;
         item->old = plan->old;
         transfer->unexamined++;
         admit_add(transfer, item);
@@ -173,12 +191,6 @@ static void make_folder(hawser_transfer *transfer)
         ask(transfer, ASK_ITSELF, FS_MKDIR, strndup(plan->target, plan->made_bytes));
 }
 
-static bool looks_like_folder(const char *path)
-{
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    return !*name || strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
-}
-
 static void refuse_target(hawser_transfer *transfer, const char *why)
 {
     const struct plan_call *asked = &transfer->plan.calls[ASK_FOLLOWED];
@@ -204,7 +216,7 @@ static void place(hawser_transfer *transfer)
     const struct old *found = &plan->calls[ASK_FOLLOWED].found;
     bool several = named_count(plan) > 1, hidden = found->state == OLD_HIDDEN;
     bool must_be_folder = several || options->placement >= HAWSER_PLACE_INSIDE;
-    bool is_folder = hidden ? must_be_folder || looks_like_folder(plan->target)
+    bool is_folder = hidden ? must_be_folder || path_must_be_folder(plan->target)
                             : attrs_type(&found->attrs) == S_IFDIR;
     /* scp makes the folder for several sources, though only on a host. */
     bool may_make = options->placement == HAWSER_PLACE_CREATE ||

@@ -1,5 +1,6 @@
 #include "transfer/record_format.h"
 
+#include "base/hash.h"
 #include "base/reader.h"
 #include "route/digest.h"
 
@@ -97,14 +98,6 @@ void record_name(const char *target, char name[RECORD_NAME_BYTES])
         snprintf(name + 2 * i, 3, "%02x", digest[i]);
 }
 
-uint64_t text_hash(uint64_t seed, const char *text)
-{
-    uint64_t hash = seed ^ 0xcbf29ce484222325;
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
-    return hash;
-}
-
 char *record_temporary(uint64_t token, const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -114,7 +107,7 @@ char *record_temporary(uint64_t token, const char *path)
     while (shown && (name[shown] & 0xc0) == 0x80)
         shown--;
     char suffix[32];
-    snprintf(suffix, sizeof suffix, ".hawser-%016" PRIx64, text_hash(token, name));
+    snprintf(suffix, sizeof suffix, ".hawser-%016" PRIx64, hash_text(token, name));
 
     struct buffer temporary = {0};
     buffer_add(&temporary, path, (size_t)(name - path));

@@ -26,7 +26,5 @@ void record_body_clear(struct record_body *body);
 void record_name(const char *target, char name[RECORD_NAME_BYTES]);
 /* The path of the temporary for the target at `path`, to free. NULL for lack of memory. */
 char *record_temporary(uint64_t token, const char *path);
-/* FNV-1a, begun from its offset basis XOR `seed`. */
-uint64_t text_hash(uint64_t seed, const char *text);
 
 #endif

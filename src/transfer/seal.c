@@ -208,7 +208,9 @@ static void seal_target(struct copy *copy)
             grip_close(grip_of(node));
         return;
     }
-    if (!has_all(copy) || attempt->unwritten || (!attempt->posix && attempt->pieces.first))
+    /* Times that followed a failed write would let `update` take the target for whole. */
+    bool may_follow_writes = attempt->posix && copy->method == WRITE_TEMPORARY;
+    if (!has_all(copy) || attempt->unwritten || (!may_follow_writes && attempt->pieces.first))
         return;
     if (!target->grips.first && !target->site->source)
         grip_open(copy, target);

@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "route/route.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -14,12 +16,24 @@ enum {
      * nothing but hand it back and forth. */
     TENURE_MS = 100,
     TENURE_ROUND_TRIPS = 8,
-    DEFAULT_CONNECTIONS = 4,
 };
 
 static hawser_client *client_of(const struct site *site)
 {
     return worker_client(site->task->worker);
+}
+
+hawser_code site_error(const struct site *site, hawser_error *error, hawser_code code,
+                       const char *format, ...)
+{
+    char text[sizeof error->message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (!site->source)
+        return error_set(error, code, "%s", text);
+    return error_at(error, code, HAWSER_SCOPE_REQUEST, site->source->route->name, "%s", text);
 }
 
 static struct conduit *add_conduit(struct site *site, struct fs *fs)
@@ -127,7 +141,8 @@ static bool open_conduit(struct site *site, unsigned lane, bool extra)
     struct channel_spec spec = {
         .bulk = site->bulk,
         .wait_ms = site->reached ? 0 : site->options->wait_ms,
-        .max_connections = client_max_connections(client_of(site), lane ? DEFAULT_CONNECTIONS : 1),
+        .max_connections =
+            client_max_connections(client_of(site), lane ? SITE_DEFAULT_CONNECTIONS : 1),
         .connection_id = extra && !lane ? site->connection_id : 0,
         .lane = lane,
         .optional = extra,

@@ -8,7 +8,7 @@
 
 #include <hawser/transfer.h>
 
-enum { SITE_MAX_CONDUITS = 64 };
+enum { SITE_MAX_CONDUITS = 64, SITE_DEFAULT_CONNECTIONS = 4 };
 
 enum conduit_state {
     CONDUIT_OPENING,
@@ -65,6 +65,10 @@ static inline struct conduit *conduit_of(struct node *node)
 {
     return CONTAINER_OF(node, struct conduit, node);
 }
+
+/* An error of one request, on a site. */
+hawser_code site_error(const struct site *site, hawser_error *error, hawser_code code,
+                       const char *format, ...) PRINTF_LIKE(4, 5);
 
 /* Gives a site of this machine its one conduit. False, with `fs` freed, for lack of memory. */
 MUST_CHECK bool site_adopt(struct site *site, struct fs *fs);

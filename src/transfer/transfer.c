@@ -19,8 +19,7 @@ void hawser_transfer_options_init(hawser_transfer_options *options, size_t size)
 {
     const hawser_transfer_options defaults = {
         .size = sizeof defaults, .input_fd = -1, .output_fd = -1, .retry_ms = DEFAULT_RETRY_MS};
-    memset(options, 0, size);
-    sized_copy(options, size, &defaults);
+    sized_init(options, size, &defaults);
 }
 
 static const hawser_error *result_of(const hawser_transfer *transfer)

@@ -1,6 +1,8 @@
 /* Walks the source's folders, many at once, a bounded way ahead of the copies. */
 #include "transfer/folder.h"
 
+#include "base/hash.h"
+
 #include <stdlib.h>
 
 enum { SUBFOLDERS_AHEAD = 256, MOST_INDEX_BYTES = 16 * MIB };
@@ -53,7 +55,7 @@ static bool seen_before(struct folder *folder, const char *name, const struct at
     if (!transfer->from->source)
         return false;
     uint64_t seed = transfer->token ^ (uint64_t)attrs_type(attrs) << 32;
-    bool is_new = hash_set_add(&folder->seen, text_hash(seed, name));
+    bool is_new = hash_set_add(&folder->seen, hash_text(seed, name));
     if (folder->seen.failed)
         transfer_stop_for_memory(transfer);
     return !is_new;

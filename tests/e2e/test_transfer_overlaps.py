@@ -1,0 +1,73 @@
+"""Copies whose files meet something else at the target: another source, a link, a bad disk."""
+import os
+
+import pytest
+from harness.servers import SFTP_SERVER
+from harness.sftp_servers import faulty_sftp, sftp_server
+from harness.trees import Link, make_tree, read_tree
+
+
+@pytest.mark.parametrize("sources, below", [(["base/d/.", "over/d/."], ""),
+                                            (["base/d", "over/d"], "d"),
+                                            (["base/d/.", "over/d/f", "over/d/sub"], "")])
+def test_where_folders_merge_the_later_source_wins(lab, hawser, sshd, sources, below):
+    def version(text):
+        return {"f": text, "sub": {"deep": {f"f{n}": text for n in range(20)}}}
+
+    make_tree(lab.work, {"base": {"d": {**version(b"base"), "only": b"base"}},
+                         "over": {"d": version(b"over")}})
+    hawser("cp", "-r", *sources, sshd.path(), code=0)
+    assert read_tree(sshd.home / below) == {**version(b"over"), "only": b"base"}
+
+
+def test_update_does_not_skip_what_a_failed_write_damaged(lab, hawser):
+    server = faulty_sftp(lab, rules=[dict(on="write", status=4)])
+    os.utime(make_tree(lab.work, {"f": b"new"}) / "f", (1e9, 1e9))
+    make_tree(server.home, {"f": b"old"})
+    hawser("cp", "--inplace", "--update", "f", server.path(), code=1)
+    server.set_faults()
+    hawser("cp", "--inplace", "--update", "f", server.path(), code=0)
+    assert read_tree(server.home) == {"f": b"new"}
+
+
+@pytest.mark.parametrize("kind", ["internal-sftp", "asyncssh", "proftpd"])
+@pytest.mark.parametrize("old, new", [(Link("../one"), b"new"), (Link("../one"), Link("../two")),
+                                      (b"old", Link("../two")), (Link("../far"), {"f": b"new"}),
+                                      (Link("../none"), b"new")],
+                         ids=["file", "link", "link-over-file", "folder", "dangling"])
+def test_what_a_link_in_a_tree_leads_to_is_left_alone(lab, hawser, kind, old, new):
+    server = sftp_server(lab, kind)
+    outside = {"one": b"one", "two": b"two", "far": {"f": b"far"}}
+    make_tree(server.home, {**outside, "tree": {"x": old}})
+    make_tree(lab.work, {"tree": {"x": new}})
+    run = hawser("cp", "-rT", "tree", server.path("tree"))
+    assert read_tree(server.home) == {**outside, "tree": {"x": old if run.code else new}}
+    assert run.code == 0 or kind == "proftpd" or isinstance(new, dict)
+
+
+def test_in_place_a_name_listed_as_link_and_file_does_not_lead_out(lab, hawser):
+    origin = faulty_sftp(lab, listings={"d": [("x", "link"), ("x", "file")]})
+    target = faulty_sftp(lab)
+    make_tree(origin.home, {"d": {"x": Link("../victim")}, "victim": b"bad"})
+    make_tree(target.home, {"victim": b"old"})
+    hawser("cp", "-rT", "--inplace", origin.path("d"), target.path("copy"))
+    assert (target.home / "victim").read_bytes() == b"old"
+
+
+def test_a_server_whose_disk_fills(lab, hawser):
+    server = lab.openssh(f"Subsystem sftp /bin/sh {lab.folder}/limited")
+    (lab.folder / "limited").write_text(f"trap '' XFSZ; ulimit -f 2048; exec {SFTP_SERVER}")
+    make_tree(lab.work, {"big": os.urandom(6 << 20), "other": b"new"})
+    make_tree(server.home, {"big": b"old"})
+    assert "may be full" in hawser("cp", "big", "other", server.path(), code=1).err
+    assert read_tree(server.home) == {"big": b"old", "other": b"new"}
+
+
+def test_sync_must_succeed_before_the_rename(lab, hawser):
+    server = faulty_sftp(lab, rules=[dict(on="fsync", nth=1, status=4)])
+    make_tree(lab.work, {"f": b"new"})
+    make_tree(server.home, {"f": b"old"})
+    assert "cannot flush" in hawser("cp", "--sync", "f", server.path(), code=1).err
+    assert read_tree(server.home) == {"f": b"old"}
+    hawser("cp", "--sync", "f", server.path(), code=0)
+    assert read_tree(server.home) == {"f": b"new"} and len(server.requests("fsync")) == 2

@@ -8,7 +8,7 @@ enum {
     LISTINGS = 128,
     /* For each channel, if the server names no limit, and at most. */
     MODEST_FILES = 64,
-    MOST_FILES = 768,
+    MAX_FILES = 768,
     /* Of round trip, for each file in flight. More only queue in sshd, which is slow to shift a
      * long queue. */
     FILE_US = 40,
@@ -84,7 +84,7 @@ static unsigned handle_limit(const hawser_transfer *transfer)
     unsigned limit = transfer->admission.limit ? transfer->admission.limit : UINT_MAX;
     for (size_t i = 0; i < COUNT_OF(transfer->sites); i++) {
         unsigned named = transfer->sites[i].server.max_handles;
-        if (named && named < MOST_FILES + LISTINGS)
+        if (named && named < MAX_FILES + LISTINGS)
             limit = MIN(limit, transfer->from == transfer->to ? MAX(named / 2, 1) : named);
     }
     return limit;
@@ -98,7 +98,7 @@ bool admit_is_tight(const hawser_transfer *transfer)
 
 static unsigned files_for(const hawser_transfer *transfer, const struct site *site)
 {
-    unsigned useful = CLAMP(site->round_trip_us / FILE_US, 2 * MODEST_FILES, MOST_FILES);
+    unsigned useful = CLAMP(site->round_trip_us / FILE_US, 2 * MODEST_FILES, MAX_FILES);
     unsigned each = site->server.max_handles ? useful : MODEST_FILES;
     if (transfer->from == transfer->to)
         each /= 2;

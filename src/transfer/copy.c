@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { SAVE_MS = 500, MOST_RESTARTS = 1000 };
+enum { SAVE_MS = 500, MAX_RESTARTS = 1000 };
 
 void copy_wake(struct copy *copy)
 {
@@ -40,7 +40,7 @@ static bool can_start_again(const struct copy *copy)
     const struct attempt *attempt = &copy->attempt;
     return !(attempt->source.stream && attempt->source.calls > 1) &&
            !(copy->method == WRITE_STREAM && attempt->target.calls > 1) &&
-           copy->restarts < MOST_RESTARTS && !transfer_stopping(copy->transfer);
+           copy->restarts < MAX_RESTARTS && !transfer_stopping(copy->transfer);
 }
 
 void copy_judge(struct copy *copy, enum verdict verdict, const hawser_error *error)

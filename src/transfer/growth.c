@@ -5,11 +5,11 @@
 enum {
     CHANNEL_WINDOW_BYTES = 2 * MIB, /* what one channel moves in a round trip */
     ASSUMED_BYTES_PER_S = 160000000,
-    MOST_WIDTH = 8,
+    MAX_WIDTH = 8,
     /* On any link, much work is worth a few server processes. */
     FILES_PER_CHANNEL = 512,
     BYTES_PER_CHANNEL = 16 * MIB,
-    MOST_WIDTH_FOR_WORK = 3,
+    MAX_WIDTH_FOR_WORK = 3,
     LEAST_PERIOD_MS = 400,
     PERIOD_ROUND_TRIPS = 8,
     PERIODS_TO_PAY = 6, /* a trial is not worth making with less left to do */
@@ -37,7 +37,7 @@ static unsigned width_for(const hawser_transfer *transfer, const struct site *si
     uint64_t files = transfer->admission.waiting.count + transfer->copies.count;
     uint64_t for_work = MAX(howmany(files, FILES_PER_CHANNEL),
                             options->max_bytes_per_s ? 0 : left_bytes / BYTES_PER_CHANNEL);
-    return (unsigned)MIN(MAX(for_link, MIN(for_work, MOST_WIDTH_FOR_WORK)), MOST_WIDTH);
+    return (unsigned)MIN(MAX(for_link, MIN(for_work, MAX_WIDTH_FOR_WORK)), MAX_WIDTH);
 }
 
 static bool may_add_connection(const hawser_transfer *transfer, const struct site *site)
@@ -56,8 +56,8 @@ static bool enlarge(hawser_transfer *transfer, struct site *site, size_t index)
     growth->before[index].width = site->lane_width;
     if (!site->source)
         return false;
-    if (growth->trial == TRIAL_CHANNELS && site->lane_width < MOST_WIDTH)
-        site->lane_width = MIN(2 * site->lane_width, MOST_WIDTH);
+    if (growth->trial == TRIAL_CHANNELS && site->lane_width < MAX_WIDTH)
+        site->lane_width = MIN(2 * site->lane_width, MAX_WIDTH);
     else if (growth->trial == TRIAL_CONNECTION && may_add_connection(transfer, site))
         site->lanes++;
     else

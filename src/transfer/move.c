@@ -8,7 +8,7 @@
 
 enum {
     PAGE_BYTES = 4096,
-    MOST_PIECE_BYTES = SFTP_MAX_DATA_BYTES / PAGE_BYTES * PAGE_BYTES,
+    MAX_PIECE_BYTES = SFTP_MAX_DATA_BYTES / PAGE_BYTES * PAGE_BYTES,
     PROBE_BYTES = 4096, /* of the read that is expected to meet the end */
     HEAD_BYTES = 64,    /* what a piece costs the link besides its data, roughly */
     GRIP_FLIGHT_BYTES = 4 * MIB,
@@ -299,7 +299,7 @@ static size_t next_size(const struct copy *copy)
 {
     const struct attempt *attempt = &copy->attempt;
     const struct site *from = attempt->source.site, *to = attempt->target.site;
-    size_t most = MOST_PIECE_BYTES;
+    size_t most = MAX_PIECE_BYTES;
     if (from->source)
         most = MIN(most, from->server.max_read_bytes);
     if (to->source)

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_LINKS = 40 };
+enum { MAX_LINKS = 40 };
 
 #define REFUSE(copy, site, code, ...)                                                              \
     (site_error(site, &(copy)->error, code, __VA_ARGS__), copy_end(copy, HAWSER_ITEM_FAILED))
@@ -138,9 +138,9 @@ void prepare_target(struct copy *copy)
         call_on_target(copy, FS_READLINK, link_compared);
     else if (!at_link || item->parent || item->matched)
         decide(copy);
-    else if (++copy->links_followed > MOST_LINKS)
+    else if (++copy->links_followed > MAX_LINKS)
         REFUSE(copy, copy->transfer->to, HAWSER_E_LIMIT,
-               "cannot write %s: it leads through more than %d links", copy->target, MOST_LINKS);
+               "cannot write %s: it leads through more than %d links", copy->target, MAX_LINKS);
     else
         call_on_target(copy, FS_STAT, link_followed);
 }

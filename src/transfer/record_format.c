@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { VERSION = 1, FLAG_IN_PLACE = 1, MOST_NAME_BYTES_SHOWN = 64 };
+enum { VERSION = 1, FLAG_IN_PLACE = 1, MAX_NAME_BYTES_SHOWN = 64 };
 
 static const char magic[8] = "HAWSERRR";
 
@@ -103,7 +103,7 @@ char *record_temporary(uint64_t token, const char *path)
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;
     /* Some file systems refuse a name that ends in half a character. */
-    size_t shown = strnlen(name, MOST_NAME_BYTES_SHOWN);
+    size_t shown = strnlen(name, MAX_NAME_BYTES_SHOWN);
     while (shown && (name[shown] & 0xc0) == 0x80)
         shown--;
     char suffix[32];

@@ -10,7 +10,7 @@
 enum {
     FIRST_PAUSE_MS = 250,
     LONGEST_PAUSE_MS = 8000,
-    MOST_CRASHES = 16, /* in a row, with no progress between */
+    MAX_CRASHES = 16, /* in a row, with no progress between */
     REGROW_MS = 2000,
     /* The last channel is kept this long, or transfers that wait for each other's slot would do
      * nothing but hand it back and forth. */
@@ -222,7 +222,7 @@ static void lose(struct site *site, struct conduit *conduit, const hawser_error 
     /* No network is to be waited for if only the server's process has died. */
     if (was_open && error->scope != HAWSER_SCOPE_CONNECTION) {
         pause_ms = 0;
-        if (site->failed_dials > MOST_CRASHES)
+        if (site->failed_dials > MAX_CRASHES)
             site_fail(site, error);
     }
     site->lost = *error;

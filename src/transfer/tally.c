@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_UNDELIVERED = 4096, PROGRESS_MS = 100, SAMPLE_MS = 500, SMOOTHING_MS = 2000 };
+enum { MAX_UNDELIVERED = 4096, PROGRESS_MS = 100, SAMPLE_MS = 500, SMOOTHING_MS = 2000 };
 
 /* Followed by its error, if it has one, and its two paths. */
 struct item_event {
@@ -61,7 +61,7 @@ void tally_item(hawser_transfer *transfer, const hawser_transfer_item *item)
 
 bool tally_is_behind(const hawser_transfer *transfer)
 {
-    return transfer->tally.undelivered >= MOST_UNDELIVERED;
+    return transfer->tally.undelivered >= MAX_UNDELIVERED;
 }
 
 static void sample_rate(struct tally *tally, uint64_t now)
@@ -161,7 +161,7 @@ void tally_deliver(hawser_transfer *transfer)
         options->on_item(options->user, &event->item);
         free(event);
     }
-    if (atomic_fetch_sub(&tally->undelivered, count) >= MOST_UNDELIVERED)
+    if (atomic_fetch_sub(&tally->undelivered, count) >= MAX_UNDELIVERED)
         task_wake(&transfer->operation.task);
     if (fresh)
         options->on_progress(options->user, &progress);

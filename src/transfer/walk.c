@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { SUBFOLDERS_AHEAD = 256, MOST_INDEX_BYTES = 16 * MIB };
+enum { SUBFOLDERS_AHEAD = 256, MAX_INDEX_BYTES = 16 * MIB };
 
 static struct folder *folder_of(struct fs_listing *listing)
 {
@@ -114,7 +114,7 @@ static void on_target_entry(struct fs_listing *listing, const char *name, const 
     size_t bytes = index_add(&folder->index, name, attrs);
     folder->index_bytes += bytes;
     walk->index_bytes += bytes;
-    if (walk->index_bytes > MOST_INDEX_BYTES) {
+    if (walk->index_bytes > MAX_INDEX_BYTES) {
         folder->index_whole = false;
         fs_pace_listing(listing, FS_LIST_STOPPED);
     }

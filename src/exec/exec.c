@@ -174,8 +174,7 @@ void hawser_exec_options_init(hawser_exec_options *options, size_t size)
         .io = STREAM_IO_DEFAULTS,
         .max_output_bytes = SIZE_MAX,
     };
-    memset(options, 0, size);
-    sized_copy(options, size, &defaults);
+    sized_init(options, size, &defaults);
 }
 
 hawser_code hawser_exec_start(hawser_client *client, hawser_target target,

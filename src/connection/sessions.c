@@ -55,10 +55,15 @@ static void open_slot(struct connection *connection)
     reply_await(strand, ASKED_OPEN, ssh_channel_open_session(strand->wire));
 }
 
-/* Each CLOSE that the server may not have acted on yet excuses one refusal. */
+/* Each CLOSE that the server may not have acted on yet excuses one refusal. It also excuses one
+ * that leaves us no slot at all, which would pass for the server's last word. */
 static bool excuse_refusal(struct strand *strand)
 {
     struct connection *connection = strand->connection;
+    bool holds_none = !connection->sessions.in_use && !connection->sessions.opening &&
+                      !connection->sessions.parked.count;
+    if (holds_none && strand->closes_settled < connection->sessions.closes_sent)
+        return true;
     uint64_t accounted = MAX(connection->sessions.closes_excused, strand->closes_settled);
     if (accounted >= connection->sessions.closes_sent)
         return false;

@@ -68,6 +68,31 @@ def test_a_refusal_does_not_lower_the_limit_for_good(lab, hawser):
     assert outcomes(run) == ["exited"] * 3 and state["refusals"] == 0
 
 
+def test_refusals_that_cross_a_close_cost_no_second_login(lab, hawser):
+    """As sshd with one slot: it refuses an open that came while the slot was in use, and also one
+    that it reads together with the CLOSE."""
+    class OneSlot(Script):
+        opens = 0
+
+        def session_requested(self):
+            self.opens += 1
+            if self.opens == 2:
+                return self.refuse_after_the_close()
+            if self.opens == 3:
+                return False
+            self.channel = self.connection.create_server_channel(encoding=None)
+            return self.channel, asyncssh.SSHServerProcess(lambda own: own.exit(0), None, 3, False)
+
+        async def refuse_after_the_close(self):
+            await self.channel.wait_closed()
+            raise asyncssh.ChannelOpenError(asyncssh.OPEN_CONNECT_FAILED, "open failed")
+
+    server = lab.scripted(OneSlot)
+    (lab.work / "two").write_text("a\nb\n")
+    hawser("exec", "--max-sessions", 2, "--batch", "two", server.alias, code=0)
+    assert server.logins == 1
+
+
 @pytest.mark.parametrize("kind", ["dropbear", "tinysshd"])
 def test_other_servers_run_each_command_once(lab, hawser, kind):
     server = getattr(lab, kind)()

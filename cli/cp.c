@@ -39,6 +39,7 @@ struct copy {
     hawser_transfer_progress progress;
     uint64_t next_report_ms;
     hawser_error first_failure;
+    void *written; /* for cp_plan_collides */
     bool failed;
 };
 
@@ -59,6 +60,16 @@ static void on_item(void *user, const hawser_transfer_item *item)
         copy->first_failure = *item->error;
     if (!item->error || !reader_has_gone(copy->jobs->session))
         cp_report_item(copy->jobs, copy->host, item);
+    if (plan.may_collide && item->outcome == HAWSER_ITEM_COPIED &&
+        item->kind != HAWSER_ITEM_FOLDER &&
+        cp_plan_collides(&copy->written, copy->group, item->target)) {
+        hawser_error error = jobs_error(
+            HAWSER_E_EXISTS, copy->host,
+            "%s has replaced another host's copy in %s; -H gives each host a folder of its own",
+            item->source, item->target);
+        jobs_report(copy->jobs, copy->host, &error);
+        copy->failed = true;
+    }
 }
 
 static void on_progress(void *user, const hawser_transfer_progress *progress)
@@ -81,6 +92,7 @@ static void copy_free(struct copy *copy)
 {
     if (kept_input && copy->input_fd >= 0)
         close(copy->input_fd);
+    cp_plan_forget(copy->written);
     free(copy);
 }
 

@@ -2,6 +2,7 @@
 
 #include "output.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,6 +14,11 @@ static bool is_stream(const struct place *place)
 static bool is_each_host(const struct place *place)
 {
     return place->destination && !*place->destination;
+}
+
+static bool has_wildcard(const char *name)
+{
+    return strpbrk(name, "*?[{");
 }
 
 static void group_sources(struct cp_plan *plan)
@@ -38,8 +44,7 @@ static int check_names_differ(const struct cp_plan *plan)
     for (size_t i = 0; i < plan->source_count; i++) {
         const struct place *left = &plan->places[i];
         const char *name = place_name(left->path);
-        for (size_t j = 0; j < i && *name && !strpbrk(name, "*?[{") && strcmp(name, ".") != 0;
-             j++) {
+        for (size_t j = 0; j < i && *name && !has_wildcard(name) && strcmp(name, ".") != 0; j++) {
             const struct place *right = &plan->places[j];
             if (!places_share_host(left, right) && strcmp(name, place_name(right->path)) == 0)
                 return usage_error("'%s' would overwrite the copy of '%s'; -H gives each host a "
@@ -93,7 +98,11 @@ int cp_plan_make(struct cp_plan *plan, int argc, char **argv, struct cp_wishes w
                       : plan->folder_per_host ? HAWSER_PLACE_CREATE
                       : plan->group_count > 1 ? HAWSER_PLACE_INSIDE
                                               : HAWSER_PLACE_AUTO;
-    return plan->group_count > 1 && !plan->to_stdout ? check_names_differ(plan) : 0;
+    if (plan->group_count == 1 || plan->to_stdout)
+        return 0;
+    for (size_t i = 0; i < plan->source_count; i++)
+        plan->may_collide |= has_wildcard(place_name(plan->places[i].path));
+    return check_names_differ(plan);
 }
 
 void cp_plan_free(struct cp_plan *plan)
@@ -118,4 +127,32 @@ char *cp_plan_target(const struct cp_plan *plan, const char *host)
     char *target = place_join(plan->target->path, name);
     free(name);
     return target;
+}
+
+struct written {
+    size_t group;
+    char target[];
+};
+
+static int compare_written(const void *one, const void *other)
+{
+    return strcmp(((const struct written *)one)->target, ((const struct written *)other)->target);
+}
+
+bool cp_plan_collides(void **written, size_t group, const char *target)
+{
+    size_t size = strlen(target) + 1;
+    struct written *fresh = must(malloc(sizeof *fresh + size));
+    fresh->group = group;
+    memcpy(fresh->target, target, size);
+    struct written *first = *(struct written **)must(tsearch(fresh, written, compare_written));
+    bool collides = first->group != group;
+    if (first != fresh)
+        free(fresh);
+    return collides;
+}
+
+void cp_plan_forget(void *written)
+{
+    tdestroy(written, free);
 }

@@ -20,6 +20,7 @@ struct cp_plan {
     size_t group_count;
     bool from_stdin, to_stdout;
     bool folder_per_host; /* many hosts send to one place */
+    bool may_collide;     /* patterns on several hosts could match one name */
     hawser_placement placement;
 };
 
@@ -33,5 +34,10 @@ void cp_plan_free(struct cp_plan *plan);
 
 /* The target for one of many hosts, to free. */
 char *cp_plan_target(const struct cp_plan *plan, const char *host);
+
+/* Notes that a group has written `target`, in a tree that begins as NULL. True if another group
+ * had. */
+bool cp_plan_collides(void **written, size_t group, const char *target);
+void cp_plan_forget(void *written);
 
 #endif

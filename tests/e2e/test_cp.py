@@ -191,3 +191,13 @@ def test_an_interrupt_on_many_hosts_is_told_once(lab, hawser, sshd):
 def test_input_for_many_hosts_is_kept_where_tmpdir_says(hawser, sshd):
     assert "TMPDIR" in hawser("cp", "-H", sshd.alias, "-", ":file", input="x", code=1,
                               env={"TMPDIR": "missing"}).err
+
+
+def test_patterns_on_two_hosts_that_match_one_name_are_a_failure(lab, hawser):
+    one, other = lab.openssh(), lab.openssh()
+    make_tree(one.home, {"app.log": "1", "one.log": "1"})
+    make_tree(other.home, {"other.log": "2"})
+    hawser("cp", one.path("*.log"), other.path("*.log"), ".", code=0)
+    make_tree(other.home, {"app.log": "2"})
+    said = hawser("cp", one.path("*.log"), other.path("*.log"), ".", code=1).err
+    assert said.count("has replaced") == 1 and "app.log" in said

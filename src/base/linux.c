@@ -7,6 +7,7 @@
 #include <sys/auxv.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -46,6 +47,18 @@ void linux_bell_silence(int bell)
 {
     eventfd_t rings;
     eventfd_read(bell, &rings);
+}
+
+int linux_shared_memory(size_t size)
+{
+    /* Past the limit on a file's size, ftruncate would raise SIGXFSZ; our threads block that. */
+    int fd = memfd_create("hawser", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd >= 0 && (ftruncate(fd, (off_t)size) != 0 ||
+                    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) != 0)) {
+        close(fd);
+        return -1;
+    }
+    return fd;
 }
 
 void linux_widen_pipe(int fd, size_t bytes)

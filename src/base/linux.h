@@ -31,6 +31,9 @@ int linux_bell_new(void);
 void linux_bell_ring(int bell);
 void linux_bell_silence(int bell);
 
+/* A descriptor of zeroed memory, whose size can never change; -1 on failure. */
+int linux_shared_memory(size_t size);
+
 /* These only tune, so they ignore a descriptor of the wrong kind. */
 void linux_widen_pipe(int fd, size_t bytes);
 void linux_limit_unsent(int fd, size_t bytes);

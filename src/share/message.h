@@ -12,7 +12,7 @@
 #include "base/reader.h"
 
 /* Raise it with any change to a message. */
-enum { MESSAGE_VERSION = 2 };
+enum { MESSAGE_VERSION = 3 };
 
 #define MESSAGE_MAX_BYTES (4 * MIB)
 

@@ -6,6 +6,11 @@
 
 enum { MAX_RUNS = 32, MAX_WAITING_FDS = 4096 };
 
+/* In a header's type, this bit says that the body is on the shelf. Alone, it brings the shelf. */
+enum { SHELVED = 0x80 };
+#define SHELF_AFTER_BYTES (4 * MIB)
+#define SHELF_LEAST_BYTES (32 * KIB)
+
 /* Streams stop far below this, so only a peer that draws replies and reads none gets here. */
 #define MAX_UNSENT_BYTES (64 * MIB)
 
@@ -43,7 +48,7 @@ static void close_fds(struct buffer *fds)
     buffer_free(fds);
 }
 
-static bool add_header(struct wire *wire, enum message_type type, uint32_t id, size_t size)
+static bool add_header(struct wire *wire, unsigned type, uint32_t id, size_t size)
 {
     unsigned char header[WIRE_HEADER_BYTES] = {(unsigned char)type};
     for (int i = 0; i < 4; i++) {
@@ -92,12 +97,28 @@ static size_t next_body_size(const struct byte_queue *from)
     return size;
 }
 
+static void count_streamed(struct wire *wire, size_t size)
+{
+    bool was_little = wire->streamed_bytes < SHELF_AFTER_BYTES;
+    wire->streamed_bytes += size;
+    if (!was_little || wire->streamed_bytes < SHELF_AFTER_BYTES)
+        return;
+    int fd = shelf_create(&wire->shelf_out);
+    if (fd >= 0) {
+        wire_send_fd(wire, fd);
+        wire->broken |= !add_header(wire, SHELVED, 0, 0);
+    }
+}
+
 void wire_send_stream(struct wire *wire, enum message_type type, uint32_t id,
                       struct byte_queue *from)
 {
     while (from->size && !wire->broken) {
         size_t size = next_body_size(from);
-        if (!add_header(wire, type, id, size) || !byte_queue_split(&wire->out, from, size))
+        count_streamed(wire, size);
+        if (size >= SHELF_LEAST_BYTES && shelf_put(&wire->shelf_out, from, size))
+            wire->broken |= !add_header(wire, type | SHELVED, id, size);
+        else if (!add_header(wire, type, id, size) || !byte_queue_split(&wire->out, from, size))
             wire->broken = true;
     }
     byte_queue_clear(from);
@@ -199,28 +220,40 @@ static void unstage(struct wire *wire, size_t size)
     wire->staged_from += size;
 }
 
-static void begin_message(struct wire *wire)
+/* False if no whole header is there. */
+static bool take_header(struct wire *wire)
 {
     struct reader staged =
         reader_of(wire->staging + wire->staged_from, wire->staged_to - wire->staged_from);
     if (staged.left < WIRE_HEADER_BYTES)
-        return;
-    enum message_type type = reader_u8(&staged);
+        return false;
+    unsigned marked_type = reader_u8(&staged);
+    enum message_type type = marked_type & ~(unsigned)SHELVED;
     wire->id = reader_u32(&staged);
     size_t size = reader_u32(&staged);
+    unstage(wire, WIRE_HEADER_BYTES);
+    if (!type) {
+        wire->broken |= !marked_type || size || !shelf_attach(&wire->shelf_in, wire_take_fd(wire));
+        return true;
+    }
     wire->in.secret = type == MESSAGE_SECRET_INPUT || !message_is_stream(type);
-    wire->body =
-        type && size && size <= MESSAGE_MAX_BYTES ? byte_queue_reserve(&wire->in, size) : NULL;
-    if (!type || (size && !wire->body)) {
+    wire->body = size && size <= MESSAGE_MAX_BYTES ? byte_queue_reserve(&wire->in, size) : NULL;
+    if (!wire->body && (size || marked_type & SHELVED)) {
         wire->broken = true;
-        return;
+        return true;
     }
     wire->type = type;
     wire->body_size = size;
-    wire->body_filled = MIN(size, staged.left);
-    if (wire->body)
+    if (marked_type & SHELVED) {
+        wire->broken |= !shelf_take(&wire->shelf_in, wire->body, size, wire->in.secret);
+        wire->body_filled = size;
+        wire->received_bytes += size;
+    } else if (wire->body) {
+        wire->body_filled = MIN(size, staged.left);
         memcpy(wire->body, staged.at, wire->body_filled);
-    unstage(wire, WIRE_HEADER_BYTES + wire->body_filled);
+        unstage(wire, wire->body_filled);
+    }
+    return true;
 }
 
 static void end_message(struct wire *wire)
@@ -235,8 +268,8 @@ bool wire_receive(struct wire *wire, struct message *message)
     if (!wire->type)
         byte_queue_clear(&wire->in);
     for (;;) {
-        if (!wire->type && !wire->broken)
-            begin_message(wire);
+        while (!wire->type && !wire->broken && take_header(wire)) {
+        }
         if (wire->broken)
             return false;
         if (wire->type && wire->body_filled == wire->body_size)
@@ -283,6 +316,8 @@ void wire_clear(struct wire *wire)
     byte_queue_clear(&wire->out);
     close_fds(&wire->fds_in);
     close_fds(&wire->fds_out);
+    shelf_close(&wire->shelf_in);
+    shelf_close(&wire->shelf_out);
     explicit_bzero(wire, sizeof *wire);
     wire->fd = -1;
 }

@@ -6,6 +6,7 @@
 #include "base/wait.h"
 #include "share/codec.h"
 #include "share/message.h"
+#include "share/shelf.h"
 
 enum { WIRE_HEADER_BYTES = 9, WIRE_STAGING_BYTES = 4096 };
 
@@ -19,6 +20,8 @@ struct wire {
 
     /* Private. */
     struct buffer fds_out, fds_in;
+    struct shelf shelf_out, shelf_in;
+    uint64_t streamed_bytes;
     uint32_t id;
     struct byte_queue in;
     char *body;

@@ -320,3 +320,14 @@ def test_forced_stop_fails_running_work_truthfully(hawser, sshd, whole):
         "unknown", "connection_lost")
     assert not whole or not pool_of(hawser)["running"]
     (sshd.home / "a").touch()
+
+
+def test_long_streams_cross_shared_memory_whole(lab, sshd, hawser):
+    data = os.urandom(30 << 20)
+    run = hawser.start("exec", sshd.alias, "tee /dev/stderr", stdin=subprocess.PIPE)
+    run.process.stdin.write(data)
+    [pool] = set(lab.pools()) - {run.pid}
+    wait_for(lambda: Path(f"/proc/{pool}/maps").read_text().count("memfd:hawser") == 2, "shelves")
+    run.process.stdin.close()
+    result = run.wait()
+    assert (result.code, result.stdout == data, result.stderr == data) == (0, True, True)

@@ -21,6 +21,11 @@ foreach(allocator malloc calloc realloc reallocarray strdup strndup)
 endforeach()
 if(HAWSER_SANITIZE MATCHES fuzzer)
     add_programs(fuzz tests/fuzz/fuzz_*.c LINK test_common -fsanitize=fuzzer)
+else()
+    # Never built; it tells clang-tidy how to compile them.
+    file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/fuzz_*.c)
+    add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
+    target_link_libraries(fuzz_sources PRIVATE test_common)
 endif()
 
 enable_testing()

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define NEXT(function) ((__typeof__(&function))dlsym(RTLD_NEXT, #function))
+#define NEXT(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
 
 static struct passwd *rehome(struct passwd *entry)
 {
@@ -27,17 +27,18 @@ struct passwd *getpwnam(const char *name)
     return rehome(NEXT(getpwnam)(name));
 }
 
-int getpwuid_r(uid_t uid, struct passwd *entry, char *space, size_t size, struct passwd **found)
+int getpwuid_r(uid_t uid, struct passwd *resultbuf, char *buffer, size_t buflen,
+               struct passwd **result)
 {
-    int error = NEXT(getpwuid_r)(uid, entry, space, size, found);
-    rehome(*found);
+    int error = NEXT(getpwuid_r)(uid, resultbuf, buffer, buflen, result);
+    rehome(*result);
     return error;
 }
 
-int getpwnam_r(const char *name, struct passwd *entry, char *space, size_t size,
-               struct passwd **found)
+int getpwnam_r(const char *name, struct passwd *resultbuf, char *buffer, size_t buflen,
+               struct passwd **result)
 {
-    int error = NEXT(getpwnam_r)(name, entry, space, size, found);
-    rehome(*found);
+    int error = NEXT(getpwnam_r)(name, resultbuf, buffer, buflen, result);
+    rehome(*result);
     return error;
 }

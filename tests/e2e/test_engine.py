@@ -14,7 +14,8 @@ pytestmark = pytest.mark.no_pool
 
 @pytest.mark.parametrize("scenario", [
     "ceiling", "abort_fails_all", "loss_is_final", "release_waits_for_work", "expiry", "retire",
-    "spare", "stricter_route", "threads", "callbacks", "free_in_flight", "exclusive"])
+    "spare", "stricter_route", "threads", "callbacks", "free_in_flight", "exit_in_flight",
+    "exclusive"])
 def test_api(lab, sshd, scenario):
     lab.program("engine")(scenario, sshd.alias, code=0)
 

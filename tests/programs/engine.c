@@ -5,6 +5,8 @@
 
 #include <hawser/hawser.h>
 
+#include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -296,6 +298,27 @@ static void free_in_flight(void)
     hawser_connection_release(connection);
 }
 
+static void dawdle(void)
+{
+    poll(NULL, 0, 100);
+}
+
+/* Handlers run in reverse, so this one keeps the process alive after any that libcrypto adds. */
+static void exit_in_flight(void)
+{
+    struct job job = {0};
+    hawser_exec_options options;
+    CHECK(atexit(dawdle) == 0);
+    hawser_exec_options_init(&options, sizeof options);
+    options.command = "cat >/dev/null";
+    options.io.input_fd = open("/dev/zero", O_RDONLY);
+    options.user = &job;
+    options.on_start = on_start;
+    OK(hawser_exec_start(client, pooled, &options, NULL, &error));
+    UNTIL(started);
+    exit(0);
+}
+
 struct asker {
     hawser_turn *turn;
     unsigned served_as;
@@ -352,6 +375,7 @@ int main(int argc, char **argv)
         {"threads", threads},
         {"callbacks", callbacks},
         {"free_in_flight", free_in_flight},
+        {"exit_in_flight", exit_in_flight},
         {"exclusive", exclusive},
     };
     size_t chosen = 0;

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <openssl/crypto.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -214,6 +215,8 @@ static bool explain_failure(struct attempt *attempt, const struct progress *prog
 bool handshake(struct attempt *attempt)
 {
     struct login *login = attempt->login;
+    /* libcrypto would free itself at exit, under the workers of a client that is still at work. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     ssh_session session = login->session = ssh_new();
     if (!session)
         return attempt_fail_memory(attempt);

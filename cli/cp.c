@@ -77,10 +77,13 @@ static void on_progress(void *user, const hawser_transfer_progress *progress)
     struct copy *copy = user;
     bool json = copy->jobs->session->settings.json;
     bool changed = progress->redialling != copy->progress.redialling;
+    /* A quick redial can begin and end between two reports. */
+    bool lost = progress->redials + progress->redialling >
+                copy->progress.redials + copy->progress.redialling;
     if (json && (changed || progress->elapsed_ms >= copy->next_report_ms)) {
         cp_print_progress(copy->host, progress);
         copy->next_report_ms = progress->elapsed_ms + JSON_PROGRESS_MS;
-    } else if (!json && changed && progress->redialling) {
+    } else if (!json && lost) {
         say("%s: the connection was lost; reconnecting", copy->host);
     }
     copy->progress = *progress;

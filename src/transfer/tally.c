@@ -106,7 +106,7 @@ static bool differs(const hawser_transfer_progress *a, const hawser_transfer_pro
            a->files_skipped != b->files_skipped || a->files_failed != b->files_failed ||
            a->bytes_found != b->bytes_found || a->bytes_done != b->bytes_done ||
            a->found_all != b->found_all || a->redialling != b->redialling ||
-           a->channels != b->channels;
+           a->redials != b->redials || a->channels != b->channels;
 }
 
 void tally_advance(hawser_transfer *transfer, bool last)

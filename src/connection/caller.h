@@ -19,7 +19,8 @@ struct call {
     int cancel_fd;
 
     /* Results. They start zeroed, but for `reply.secret`, which is set. Whoever made the call
-     * frees the reply, whatever the outcome, and owns the descriptors, which only success brings. */
+     * frees the reply, whatever the outcome, and owns the descriptors, which only success brings.
+     */
     struct buffer reply; /* at most CALL_MAX_BYTES */
     int fds[CALL_MAX_FDS];
     unsigned fd_count;

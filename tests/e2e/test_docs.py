@@ -60,7 +60,9 @@ def test_c_examples(lab, every_host, page):
             arguments = argument.split()
         elif language == "c" and "int main(" in block:
             (lab.work / "example.c").write_text(block)
-            lab.tool("cc")("-Wall", "-Werror", f"-I{ROOT}/include", "example.c",
+            found_at = [f"-Wl,-rpath,{flag[2:]}" for flag in libraries.split(";")
+                        if flag.startswith("-L")]
+            lab.tool("cc")(*found_at, "-Wall", "-Werror", f"-I{ROOT}/include", "example.c",
                            BUILD / "libinternal.a", *libraries.split(";"), "-pthread", "-lm",
                            code=0)
             if arguments is not None:

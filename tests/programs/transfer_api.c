@@ -184,6 +184,8 @@ int main(int argc, char **argv)
     hawser_client_options_init(&options, sizeof options);
     if (strcmp(scene, "blocking") != 0 && strcmp(scene, "cancel") != 0)
         options.max_sessions = options.max_files = options.max_files_per_host = 1;
+    if (strncmp(scene, "share-", 6) == 0)
+        options.max_connections = 1;
     CHECK(!hawser_client_new(&options, &client, &error));
     CHECK(!hawser_route_resolve(argv[2], &first.route, &error));
     CHECK(!hawser_route_resolve(argv[argc - 1], &second.route, &error));

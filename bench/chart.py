@@ -6,9 +6,9 @@ from html import escape
 from .report import ratio_text
 from .results import Row
 
-WIDTH, LABELS, MARGIN, TOP, ROW, BAR = 1000, 380, 210, 64, 32, 12
+WIDTH, LABELS, MARGIN, TOP, ROW, BAR = 1100, 480, 210, 64, 32, 12
 SERIES = ((("default",), "#1f6feb", "against the best peer on its defaults"),
-          (("default", "tuned"), "#e8912d", "against the best peer at any settings"))
+          (("default", "tuned"), "#e8912d", "against the best peer of all that ran"))
 
 
 def _text(x: float, y: float, text: str, anchor: str = "start", size: int = 12) -> str:

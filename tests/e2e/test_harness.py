@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from harness import Lab, is_running, make_key, public_key, wait_for
+from harness.common import processes_with
 
 
 @pytest.fixture
@@ -93,3 +94,11 @@ def test_the_pool_ends_with_its_lab():
 def test_a_sanitizer_report_fails_the_test():
     with pytest.raises(AssertionError, match="heap-use-after-free"), Lab() as lab:
         lab.tool("sh")("-c", 'path=${ASAN_OPTIONS#*=}; echo heap-use-after-free >"${path%%:*}.1"')
+
+
+def test_a_kill_misses_no_process_that_was_just_being_forked(lab):
+    mark = f"FORKED_IN={lab.folder}"
+    forking = lab.tool("env").start(mark, "sh", "-c", "(while :; do sleep 99 & done) & wait")
+    wait_for(lambda: len(processes_with(mark)) > 20)
+    forking.close()
+    assert processes_with(mark) == []

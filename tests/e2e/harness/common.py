@@ -88,9 +88,27 @@ def kill(pids, number=signal.SIGKILL):
             os.kill(pid, number)
 
 
+def _halt(pids):
+    """True once all have halted. Until then they are told again: tmux wakes a halted child."""
+    awake = [pid for pid in pids if _status(pid)[:1] in ([b"R"], [b"S"])]
+    kill(pids, signal.SIGSTOP)
+    return not awake
+
+
+def kill_all(find):
+    """Ends the processes that find() lists, and returns once they have let go of everything.
+    They are halted first, until no new one turns up: a child forked after the last look would
+    live on, and one that saw its parent die could act on that."""
+    halted = set()
+    while fresh := set(find()) - halted:
+        halted |= fresh
+        wait_for(lambda: _halt(halted), "processes to halt")
+    kill(halted)
+    wait_for(lambda: not any(map(is_running, halted)), "killed processes to end")
+
+
 def kill_tree(process):
     """Ends a Popen and all below it."""
     if process.poll() is None:
-        process.send_signal(signal.SIGSTOP)  # so that it starts no more
-        kill([*descendants(process.pid), process.pid])
+        kill_all(lambda: [process.pid, *descendants(process.pid)])
         process.wait()

@@ -5,7 +5,7 @@ import signal
 import tempfile
 from pathlib import Path
 
-from .common import BUILD, PATH, find_tool, kill, make_key, processes_with, wait_for
+from .common import BUILD, PATH, find_tool, kill, kill_all, make_key, processes_with, wait_for
 from .network import Relay, TcpServer, reserve_port
 from .programs import Program
 from .servers import Dropbear, OpenSSH, TinySSH, remove_tree
@@ -177,6 +177,6 @@ class Lab:
             last_first.callback(remove_tree, self.folder)
             last_first.callback(self._check_reports)
             last_first.callback(self._servers.close)
-            last_first.callback(lambda: kill(self.processes()))
+            last_first.callback(kill_all, self.processes)
             last_first.callback(self._stop_pool)
             last_first.callback(self._clients.close)

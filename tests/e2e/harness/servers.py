@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from .account import Account
-from .common import (BUILD, IS_ROOT, PATH, descendants, find_tool, kill, kill_tree, make_key,
+from .common import (BUILD, IS_ROOT, PATH, descendants, find_tool, kill_all, kill_tree, make_key,
                      processes_with, public_key, wait_for)
 from .network import TcpServer, reserve_port
 
@@ -96,7 +96,7 @@ class Daemon(Server):
 
     def drop_connections(self):
         """Kills every connection's processes, and goes on listening."""
-        kill(descendants(self.process.pid))
+        kill_all(lambda: descendants(self.process.pid))
 
     def stop(self):
         """Like a power cut: connections die too. start() comes back on the same port."""
@@ -105,7 +105,7 @@ class Daemon(Server):
 
     def close(self):
         self.stop()
-        kill(processes_with(f"HOME={self.home}"))
+        kill_all(lambda: processes_with(f"HOME={self.home}"))
         print(f"--- end of the log of {self.alias}", *self.log.splitlines()[-15:], sep="\n")
         super().close()
 

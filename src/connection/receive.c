@@ -80,6 +80,7 @@ static int on_data(ssh_session session, ssh_channel wire, void *bytes, uint32_t 
         hold(strand);
         return 0;
     }
+    aliasing_avoid(strand, bytes, size);
     if (!channel_receive(strand->channel, stream, bytes, size))
         connection_lose_because(connection, HAWSER_E_NO_MEMORY, "out of memory");
     return (int)size;

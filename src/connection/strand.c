@@ -295,6 +295,7 @@ void strand_free(struct strand *strand)
     list_remove(&strand->to_agent);
     task_stop(&strand->task);
     buffer_free(&strand->environment);
+    free(strand->occupied);
     free(strand->reason);
     free(strand->bind_address);
     free(strand);

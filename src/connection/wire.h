@@ -77,6 +77,7 @@ struct strand {
     size_t abandoned_bytes; /* of those, what was there when its owner let go */
     bool holding, jams;
     struct window window;
+    void *occupied; /* see aliasing.c */
 
     enum listening listening;
     unsigned bind_attempts;
@@ -253,6 +254,10 @@ bool receive_drain(struct connection *connection);
 void receive_resume(struct strand *strand);
 void receive_forget(struct strand *strand);
 void receive_check_jam(struct connection *connection);
+
+/* aliasing.c */
+/* libssh has just put `size` bytes at the start of a channel's buffer. */
+void aliasing_avoid(struct strand *strand, const void *buffer, size_t size);
 
 /* batching.c */
 /* True if input may have come without a wake-up. */

@@ -38,7 +38,7 @@ void hawser_client_options_init(hawser_client_options *options, size_t size)
         .sftp_timeout_ms = 120000,
         .idle_expiry_ms = 180000,
         .quantum_bytes = 256 * KIB,
-        .receive_allowance_bytes = 256 * KIB,
+        .receive_allowance_bytes = 4 * MIB,
         .slice_us = 2000,
         .high_water_bytes = 2 * MIB,
         .low_water_bytes = 1 * MIB,

@@ -67,11 +67,14 @@ static void measure(struct strand *strand, size_t fresh)
         aim_at(strand, wanted);
 }
 
-static bool top_up_due(const struct window *window)
+/* A nearby server hears of a grant at once, so there a few large ones do. */
+static bool top_up_due(const struct strand *strand)
 {
+    const struct window *window = &strand->window;
     if (window->target <= USUAL_WINDOW)
         return window->left < MIN(window->target, USUAL_WINDOW / 2);
-    return window->left < window->target - window->target / 8;
+    size_t parts = strand->connection->round_trip_us < SHORTEST_EPOCH_US ? 2 : 8;
+    return window->left < window->target - window->target / parts;
 }
 
 bool window_received(struct strand *strand, size_t fresh, size_t held)
@@ -95,7 +98,7 @@ bool window_received(struct strand *strand, size_t fresh, size_t held)
     measure(strand, fresh);
     if (window->drawn)
         aim_at(strand, window->target);
-    return top_up_due(window);
+    return top_up_due(strand);
 }
 
 void window_resumed(struct strand *strand)
@@ -128,7 +131,7 @@ void window_widen(struct strand *strand, size_t expected_bytes)
     size_t wanted = CLAMP(expected_bytes + expected_bytes / 4, USUAL_WINDOW, WIDEST_WINDOW);
     if (expected_bytes && wanted > window->target)
         aim_at(strand, wanted);
-    if (top_up_due(window))
+    if (top_up_due(strand))
         grant(strand, window->target);
 }
 

@@ -12,12 +12,15 @@ static bool may_read(struct connection *connection)
                connection->options->high_water_bytes + connection->options->quantum_bytes;
 }
 
-/* Whatever the allowance leaves in the socket wakes the next pass. */
+/* Reads until one stream has a quantum, so that many streams too get their bytes in large pieces.
+ * Whatever is left in the socket wakes the next pass. */
 static void read_packets(struct connection *connection)
 {
     uint64_t before = connection->socket_counter.in_bytes;
     bool more = true;
-    while (more && !connection->lost && may_read(connection)) {
+    connection->in.pass++;
+    connection->in.sated = false;
+    while (more && !connection->in.sated && !connection->lost && may_read(connection)) {
         if (connection->socket_counter.in_bytes - before >=
                 connection->options->receive_allowance_bytes ||
             now_us() >= connection->pass_ends_us)

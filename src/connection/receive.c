@@ -53,6 +53,15 @@ static void hold(struct strand *strand)
     }
 }
 
+static void count_for_pass(struct strand *strand, size_t fresh)
+{
+    struct connection *connection = strand->connection;
+    strand->pass_bytes = fresh + (strand->pass == connection->in.pass ? strand->pass_bytes : 0);
+    strand->pass = connection->in.pass;
+    connection->in.data_came = true;
+    connection->in.sated |= strand->pass_bytes >= connection->options->quantum_bytes;
+}
+
 /* `bytes` begins with whatever was left here before. */
 static int on_data(ssh_session session, ssh_channel wire, void *bytes, uint32_t size, int is_error,
                    void *user)
@@ -68,7 +77,7 @@ static int on_data(ssh_session session, ssh_channel wire, void *bytes, uint32_t 
     }
     note_opened(strand);
     connection->in.explained++;
-    connection->in.data_came = true;
+    count_for_pass(strand, fresh);
     connection->guards.bytes_since_rekey += fresh;
 
     /* Taking data after our CLOSE would draw a window adjust, which some servers treat as fatal. */

@@ -76,6 +76,8 @@ struct strand {
     size_t held[2];         /* left with libssh, so that it does not reopen the window */
     size_t abandoned_bytes; /* of those, what was there when its owner let go */
     bool holding, jams;
+    uint64_t pass; /* the last in which it received, and how much */
+    size_t pass_bytes;
     struct window window;
     void *occupied; /* see aliasing.c */
 
@@ -121,7 +123,8 @@ struct connection {
         uint64_t explained;     /* packets that brought something wanted, through a callback */
         uint64_t strays_looked; /* the rest, when replies were last looked for */
         uint64_t drained;       /* all packets, when libssh's message queue was last empty */
-        bool data_came;
+        uint64_t pass;
+        bool data_came, sated; /* a stream has had its quantum in this pass */
         unsigned jams; /* strands that have had to stop the socket being read */
         uint64_t jam_began_ms;
         bool jammed;

@@ -20,7 +20,8 @@ struct sftp_listing {
     void *user;
     struct sftp_handle handle;
     bool open, paused, stopped;
-    bool ended; /* nothing more is to be asked */
+    bool ended;    /* nothing more is to be asked */
+    bool finished; /* it stays only for the answers to needless READDIRs */
     bool met_end;
     uint32_t end_id; /* of the earliest READDIR that did */
     unsigned depth, in_flight;
@@ -46,6 +47,11 @@ static void ask(struct sftp_listing *listing)
     }
 }
 
+static bool is_past_end(const struct sftp_listing *listing, const struct sftp_request *request)
+{
+    return listing->met_end && (int32_t)(request->id - listing->end_id) > 0;
+}
+
 static void finish(struct sftp_listing *listing)
 {
     if (listing->open && !sftp_session_error(listing->session))
@@ -57,7 +63,21 @@ static void finish(struct sftp_listing *listing)
                  "do not trust this server",
                  listing->path, listing->bad_names, listing->bad_names == 1 ? "" : "s");
     listing->type->done(listing->user, listing->error.code ? &listing->error : NULL);
-    free(listing);
+    listing->finished = true;
+    if (!listing->in_flight)
+        free(listing);
+}
+
+/* A server that might act on the CLOSE first could apply a READDIR to the handle's next owner. */
+static bool awaits_names(const struct sftp_listing *listing)
+{
+    if (!listing->met_end || !sftp_server_is_posix(&listing->session->server))
+        return listing->in_flight;
+    for (unsigned i = 0; i < listing->depth; i++)
+        if (sftp_request_pending(&listing->slots[i].request) &&
+            !is_past_end(listing, &listing->slots[i].request))
+            return true;
+    return false;
 }
 
 /* After each reply. */
@@ -68,7 +88,7 @@ static void proceed(struct sftp_listing *listing, const struct sftp_reply *reply
     listing->ended |= reply->end || listing->error.code;
     if (!listing->ended && !listing->paused)
         ask(listing);
-    else if (!listing->in_flight && listing->ended)
+    else if (listing->ended && !awaits_names(listing))
         finish(listing);
     else if (!listing->in_flight)
         sftp_park(listing->session, &listing->control.request);
@@ -125,9 +145,13 @@ static void on_names(struct sftp_request *request, struct sftp_reply *reply)
 {
     struct sftp_listing *listing = CONTAINER_OF(request, struct slot, request)->listing;
     listing->in_flight--;
+    if (listing->finished) {
+        if (!listing->in_flight)
+            free(listing);
+        return;
+    }
     /* What a server says to READDIRs that were sent past the end does not matter. */
-    bool needless =
-        listing->stopped || (listing->met_end && (int32_t)(request->id - listing->end_id) > 0);
+    bool needless = listing->stopped || is_past_end(listing, request);
     if (needless && !reply->lost)
         reply->code = HAWSER_OK;
     if (reply->end && !needless) {

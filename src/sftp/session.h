@@ -53,6 +53,13 @@ struct sftp_server {
     bool follows_links;
 };
 
+/* It behaves as a POSIX file system does: it acts on a file's requests in order, and a file may be
+ * opened again and written anywhere. Object stores do not, and none of them offers fsync. */
+static inline bool sftp_server_is_posix(const struct sftp_server *server)
+{
+    return server->extensions & SFTP_HAS_FSYNC;
+}
+
 struct sftp_session;
 
 /* Opens the subsystem through `source`. `spec` gives the admission fields and `bulk`; its kind and

@@ -125,7 +125,7 @@ struct connection {
         uint64_t drained;       /* all packets, when libssh's message queue was last empty */
         uint64_t pass;
         bool data_came, sated; /* a stream has had its quantum in this pass */
-        unsigned jams; /* strands that have had to stop the socket being read */
+        unsigned jams;         /* strands that have had to stop the socket being read */
         uint64_t jam_began_ms;
         bool jammed;
     } in;

@@ -157,7 +157,7 @@ static void start_folders(hawser_transfer *transfer, unsigned handles)
     /* With few handles files go first, as they are what empties the queue. */
     size_t ahead = admit_is_tight(transfer) ? 1 : WALK_AHEAD_ITEMS;
     while (walk->waiting.last && walk->listing < LISTINGS && under_way(transfer) < handles &&
-           transfer->admission.waiting.count < ahead && !tally_is_behind(transfer)) {
+           transfer_queued(transfer) < ahead && !tally_is_behind(transfer)) {
         start(transfer, item_of(walk->waiting.last));
         task_wake(&transfer->operation.task);
     }

@@ -26,7 +26,8 @@ static void call(struct folder *folder, enum fs_op op, struct attrs attrs,
                                     .attrs = attrs,
                                     .done = done,
                                     .owner = folder};
-    site_submit(folder->transfer->to, &folder->call);
+    (folder->presumption == PRESUMED ? site_submit_in_order : site_submit)(folder->transfer->to,
+                                                                           &folder->call);
 }
 
 static void end(struct folder *folder)
@@ -80,15 +81,29 @@ void folder_release(struct folder *folder)
         end(folder);
 }
 
-static void enter(struct folder *folder, bool made)
+void folder_accept(struct folder *folder)
 {
     hawser_transfer *transfer = folder->transfer;
     folder->usable = true;
-    folder->made = made;
-    if (made)
+    if (folder->made)
         folder_report(folder, transfer->options.dry_run ? HAWSER_ITEM_PLANNED : HAWSER_ITEM_COPIED,
                       NULL);
+}
+
+static void enter(struct folder *folder, bool made)
+{
+    folder->made = made;
+    folder_accept(folder);
     walk_enter(folder);
+}
+
+void folder_keep_refusal(struct folder *folder, const hawser_error *error)
+{
+    folder->refusal = malloc(sizeof *error);
+    if (folder->refusal)
+        *folder->refusal = *error;
+    else
+        transfer_stop_for_memory(folder->transfer);
 }
 
 static void prepare(struct folder *folder);
@@ -110,16 +125,27 @@ static void examine(struct folder *folder)
 static void on_made(struct fs_call *call, const hawser_error *error)
 {
     struct folder *folder = call->owner;
-    if (!error) {
+    if (folder->presumption == PRESUMED) {
+        folder->made = !error;
+        presume_settle(folder);
+    } else if (error) {
+        folder_keep_refusal(folder, error);
+        folder->step = examine;
+    } else {
         enter(folder, true);
-        return;
     }
-    folder->refusal = malloc(sizeof *error);
-    if (folder->refusal)
-        *folder->refusal = *error;
-    else
-        transfer_stop_for_memory(folder->transfer);
-    folder->step = examine;
+}
+
+static void make(struct folder *folder)
+{
+    const struct attrs *source = &folder->item->attrs;
+    uint32_t mode = source->has & HAWSER_ATTR_MODE ? source->mode & 01777 : 0777;
+    if (presume_allowed(folder->transfer, folder->item))
+        folder->presumption = PRESUMED;
+    call(folder, FS_MKDIR, (struct attrs){.has = HAWSER_ATTR_MODE, .mode = mode | OWNER_ACCESS},
+         on_made);
+    if (folder->presumption == PRESUMED)
+        walk_enter_early(folder);
 }
 
 static void on_opened_up(struct fs_call *call, const hawser_error *ignored)
@@ -159,9 +185,7 @@ static void prepare(struct folder *folder)
     } else if (folder->refusal) {
         walk_retire(folder, folder->refusal);
     } else if (!transfer->options.dry_run) {
-        uint32_t mode = item->attrs.has & HAWSER_ATTR_MODE ? item->attrs.mode & 01777 : 0777;
-        call(folder, FS_MKDIR, (struct attrs){.has = HAWSER_ATTR_MODE, .mode = mode | OWNER_ACCESS},
-             on_made);
+        make(folder);
     } else if (old->state == OLD_UNKNOWN) {
         examine(folder);
     } else {

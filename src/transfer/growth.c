@@ -34,7 +34,7 @@ static unsigned width_for(const hawser_transfer *transfer, const struct site *si
     uint64_t left_bytes = options->dry_run ? 0 : bytes_left(transfer);
     uint64_t bytes = MIN(left_bytes, rate * site->round_trip_us / 1000000);
     uint64_t for_link = howmany(bytes, CHANNEL_WINDOW_BYTES);
-    uint64_t files = transfer->admission.waiting.count + transfer->copies.count;
+    uint64_t files = transfer_queued(transfer) + transfer->copies.count;
     uint64_t for_work = MAX(howmany(files, FILES_PER_CHANNEL),
                             options->max_bytes_per_s ? 0 : left_bytes / BYTES_PER_CHANNEL);
     return (unsigned)MIN(MAX(for_link, MIN(for_work, MAX_WIDTH_FOR_WORK)), MAX_WIDTH);

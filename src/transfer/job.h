@@ -1,7 +1,8 @@
 /* The inside of a transfer, shared by its parts. All of it lives on the transfer's worker.
  *
  *     plan.c    turns the sources and the target into the first items
- *     walk.c    lists folders, which gives more items; folder.c makes their targets
+ *     walk.c    lists folders, which gives more items; folder.c makes their targets,
+ *               and presume.c lets an upload's walk run ahead of that
  *     admit.c   decides when each item may begin
  *     copy.c    copies one file or link
  *     growth.c  adds channels and connections while that helps
@@ -37,6 +38,7 @@ struct item {
     bool namesake;   /* an earlier source has the same name, and so the same target */
     bool alone;      /* an open was refused, perhaps for the number open: try it by itself */
     bool stale;      /* an earlier try may have left its temporary */
+    bool cautious;   /* a folder that is not to be presumed */
     unsigned others; /* how many were open then */
     char name[];     /* without a parent, the whole path */
 };
@@ -61,6 +63,7 @@ struct walk {
     struct list active;  /* folders that are being made or listed */
     unsigned listing;    /* of those, how many are not held back by their own subfolders */
     unsigned open;       /* folders with anything left to do */
+    size_t held;         /* items in folders that are presumed */
     size_t index_bytes;
 };
 
@@ -144,6 +147,12 @@ static inline bool transfer_idle(const hawser_transfer *transfer)
            !transfer->walk.waiting.first && !transfer->walk.open && !transfer->copies.first;
 }
 
+/* How far the walk is ahead of the copies. */
+static inline size_t transfer_queued(const hawser_transfer *transfer)
+{
+    return transfer->admission.waiting.count + transfer->walk.held;
+}
+
 /* job.c */
 void transfer_advance(struct operation *operation);
 void transfer_stop(hawser_transfer *transfer, const hawser_error *why);
@@ -159,6 +168,8 @@ bool plan_done(const hawser_transfer *transfer);
 void plan_clear(struct plan *plan);
 /* Where a named source goes. Free it. NULL for lack of memory. */
 char *plan_target(const hawser_transfer *transfer, const char *source);
+/* Those of the only named source, if they were asked in passing. */
+const struct attrs *plan_source_attrs(const hawser_transfer *transfer);
 
 /* item.c */
 /* NULL, with the transfer stopped, for lack of memory. */

@@ -20,8 +20,8 @@ struct plan_source {
     size_t count;
 };
 
-/* What is asked about the target, all in one round trip. */
-enum { ASK_FOLLOWED, ASK_ITSELF, ASK_INSIDE, ASK_COUNT };
+/* What is asked about the target, all in one round trip, and about an only source. */
+enum { ASK_FOLLOWED, ASK_ITSELF, ASK_INSIDE, ASK_SOURCE, ASK_COUNT };
 
 struct plan_call {
     struct fs_call call;
@@ -71,6 +71,12 @@ char *plan_target(const hawser_transfer *transfer, const char *source)
     return plan->into_folder ? path_inside(plan->target, source) : strdup(plan->target);
 }
 
+const struct attrs *plan_source_attrs(const hawser_transfer *transfer)
+{
+    const struct old *found = &transfer->plan.calls[ASK_SOURCE].found;
+    return found->state == OLD_PRESENT ? &found->attrs : NULL;
+}
+
 static void on_answer(struct fs_call *call, const hawser_error *error)
 {
     hawser_transfer *transfer = call->owner;
@@ -99,7 +105,7 @@ static void ask(hawser_transfer *transfer, size_t index, enum fs_op op, char *pa
                                    .done = on_answer,
                                    .owner = transfer};
     transfer->plan.pending++;
-    site_submit(transfer->to, &asked->call);
+    site_submit(index == ASK_SOURCE ? transfer->from : transfer->to, &asked->call);
 }
 
 /* Notes the name of a source, and returns whether another source had it before. */
@@ -122,6 +128,12 @@ static bool is_namesake(hawser_transfer *transfer, const char *path)
 static void feed(hawser_transfer *transfer)
 {
     struct plan *plan = &transfer->plan;
+    /* This question follows INIT at once, where a copy would wait for the answer to that. */
+    if (!transfer->from->reached && !plan->calls[ASK_SOURCE].path && named_count(plan) == 1) {
+        plan->step = feed;
+        ask(transfer, ASK_SOURCE, FS_STAT, strdup(path_at(plan->sources, 0)));
+        return;
+    }
     plan->ready = true;
     while (plan->next < plan->count && transfer->admission.waiting.count < WALK_AHEAD_ITEMS) {
         const struct plan_source *source = &plan->sources[plan->next];

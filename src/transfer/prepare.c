@@ -223,6 +223,9 @@ void prepare_source(struct copy *copy)
     } else if (transfer->options.input_fd >= 0) {
         copy->call.attrs = (struct attrs){.mode = S_IFIFO};
         source_examined(copy);
+    } else if (!copy->item->parent && plan_source_attrs(transfer)) {
+        copy->call.attrs = *plan_source_attrs(transfer);
+        source_examined(copy);
     } else {
         copy_call(
             copy, transfer->from,

@@ -113,9 +113,8 @@ static struct conduit *conduit_for_paths(struct site *site)
     return best;
 }
 
-void site_submit(struct site *site, struct fs_call *call)
+static void submit_on(struct site *site, struct conduit *conduit, struct fs_call *call)
 {
-    struct conduit *conduit = conduit_for_paths(site);
     call->repeat = call->op <= FS_REMOVE ? &site->waiting : NULL;
     if (conduit) {
         fs_submit(conduit->fs, call);
@@ -124,6 +123,29 @@ void site_submit(struct site *site, struct fs_call *call)
     list_append(&site->waiting, &call->node);
     if (site->error.code)
         task_wake(site->task);
+}
+
+void site_submit(struct site *site, struct fs_call *call)
+{
+    submit_on(site, conduit_for_paths(site), call);
+}
+
+static struct conduit *first_conduit(const struct site *site)
+{
+    LIST_EACH (node, &site->conduits)
+        if (!conduit_of(node)->extra && conduit_of(node)->state == CONDUIT_READY)
+            return conduit_of(node);
+    return NULL;
+}
+
+bool site_keeps_order(const struct site *site)
+{
+    return site->source && sftp_server_is_posix(&site->server) && first_conduit(site);
+}
+
+void site_submit_in_order(struct site *site, struct fs_call *call)
+{
+    submit_on(site, first_conduit(site), call);
 }
 
 void site_fail(struct site *site, const hawser_error *error)

@@ -86,12 +86,13 @@ struct conduit *site_pick(struct site *site);
 unsigned site_count(const struct site *site, enum conduit_state state);
 /* Submits a call on a path. It waits out a redial, and is repeated after one if that is safe. */
 void site_submit(struct site *site, struct fs_call *call);
+/* Whether calls submitted in order are likely to act in order. A loss undoes that. */
+bool site_keeps_order(const struct site *site);
+void site_submit_in_order(struct site *site, struct fs_call *call);
 
-/* It behaves as a POSIX file system does: it acts on a file's requests in order, and a file may be
- * opened again and written anywhere. Object stores do not, and none of them offers fsync. */
 static inline bool site_is_posix(const struct site *site)
 {
-    return !site->source || site->server.extensions & SFTP_HAS_FSYNC;
+    return !site->source || sftp_server_is_posix(&site->server);
 }
 
 #endif

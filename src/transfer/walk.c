@@ -37,8 +37,10 @@ static void begin_listing(struct folder *folder, struct site *site, const char *
         folder->conduit->users++;
     } else {
         folder->conduit = NULL;
+        folder->listed = true;
         transfer_stop_for_memory(folder->transfer);
-        walk_retire(folder, NULL);
+        if (folder->presumption != PRESUMED)
+            walk_retire(folder, NULL);
     }
 }
 
@@ -73,21 +75,20 @@ static void on_source_entry(struct fs_listing *listing, const char *name, const 
         item->old.state = attrs_type(&item->old.attrs) ? OLD_PRESENT : OLD_UNKNOWN;
     else if (folder->index_whole)
         item->old.state = OLD_ABSENT;
+    folder->has_links |= attrs_is_link(attrs) || !attrs_type(attrs);
     if (item_excluded(transfer, item))
         item_end(transfer, item);
-    else
+    else if (attrs_type(attrs) == S_IFDIR || !presume_holds(item))
         admit_add(transfer, item);
 }
 
 static void list_source(struct folder *folder);
 
-static void on_source_listed(struct fs_listing *listing, const hawser_error *error)
+static void conclude(struct folder *folder, const hawser_error *error)
 {
-    struct folder *folder = folder_of(listing);
     hawser_transfer *transfer = folder->transfer;
-    end_listing(folder);
-    if (listing->lost) {
-        folder->step = list_source;
+    if (folder->presumption == PRESUMED_WRONGLY) {
+        walk_retire(folder, NULL);
     } else if (error && !folder->seen.count && folder->holds == 1 &&
                admit_suspects(transfer, folder->item, transfer->from, error)) {
         list_remove(&folder->active);
@@ -99,8 +100,22 @@ static void on_source_listed(struct fs_listing *listing, const hawser_error *err
     }
 }
 
+static void on_source_listed(struct fs_listing *listing, const hawser_error *error)
+{
+    struct folder *folder = folder_of(listing);
+    end_listing(folder);
+    folder->listed = !listing->lost;
+    if (listing->lost)
+        folder->step = list_source;
+    else if (folder->presumption != PRESUMED)
+        conclude(folder, error);
+    else if (error)
+        folder_keep_refusal(folder, error);
+}
+
 static void list_source(struct folder *folder)
 {
+    folder->listed = false;
     folder->listing = (struct fs_listing){.entry = on_source_entry, .done = on_source_listed};
     folder->listing_source = true;
     begin_listing(folder, folder->transfer->from, folder->source, list_source);
@@ -143,11 +158,25 @@ void walk_enter(struct folder *folder)
     task_wake(&folder->transfer->operation.task);
 }
 
+void walk_enter_early(struct folder *folder)
+{
+    folder->index_whole = true;
+    list_source(folder);
+}
+
+void walk_settled(struct folder *folder)
+{
+    if (folder->listed)
+        conclude(folder, folder->refusal);
+}
+
 void walk_start(hawser_transfer *transfer, struct item *item)
 {
     bool again = item->folder;
     if (!again && item->parent)
         item->parent->subfolders--;
+    if (!presume_allowed(transfer, item) && presume_holds(item))
+        return;
     struct folder *folder = again ? item->folder : folder_new(transfer, item);
     if (!folder || !folder->source || !folder->target)
         transfer_stop_for_memory(transfer);
@@ -170,10 +199,11 @@ static bool pace_listing(struct folder *folder)
     bool may_pause = folder->listing_source && folder->conduit->state == CONDUIT_READY &&
                      !admit_is_tight(transfer);
     bool crowded = may_pause && folder->subfolders >= SUBFOLDERS_AHEAD;
-    bool ahead = may_pause && transfer->admission.waiting.count >= WALK_AHEAD_ITEMS;
-    fs_pace_listing(&folder->listing, transfer_stopping(transfer) ? FS_LIST_STOPPED
-                                      : crowded || ahead          ? FS_LIST_PAUSED
-                                                                  : FS_LIST_ON);
+    bool ahead = may_pause && transfer_queued(transfer) >= WALK_AHEAD_ITEMS;
+    bool stop = transfer_stopping(transfer) || folder->presumption == PRESUMED_WRONGLY;
+    fs_pace_listing(&folder->listing, stop               ? FS_LIST_STOPPED
+                                      : crowded || ahead ? FS_LIST_PAUSED
+                                                         : FS_LIST_ON);
     return crowded;
 }
 

@@ -71,3 +71,46 @@ def test_sync_must_succeed_before_the_rename(lab, hawser):
     assert read_tree(server.home) == {"f": b"old"}
     hawser("cp", "--sync", "f", server.path(), code=0)
     assert read_tree(server.home) == {"f": b"new"} and len(server.requests("fsync")) == 2
+
+
+NESTED = {"f": b"1", "a": {"f": b"2", "b": {"f": b"3", "c": {"f": b"4"}}}, "z": {"f": b"5"}}
+
+
+def upload_past(lab, hawser, code, reorder=False, **rule):
+    """The answer to the MKDIR of `a` is late, so those of `b` and `c` are sent ahead of it."""
+    rule["run"] = f"sleep 0.1; {rule.get('run', '')}"
+    server = faulty_sftp(lab, reorder=reorder, rules=[dict(on="mkdir", path="*/a", **rule)])
+    make_tree(lab.work / "tree", NESTED)
+    lines = hawser("cp", "--json", "-r", "tree", server.path(), code=code).json()
+    return server, sorted((line["source"], line["outcome"]) for line in lines if "source" in line)
+
+
+@pytest.mark.parametrize("reorder", [False, True])
+@pytest.mark.parametrize("rule", [{}, {"nth": 1, "status": 4}])
+def test_folders_made_ahead_are_each_reported_once(lab, hawser, rule, reorder):
+    server, outcomes = upload_past(lab, hawser, 0, reorder, **rule)
+    assert read_tree(server.home / "tree") == NESTED
+    assert outcomes == sorted((f"tree{folder}{name}", "copied") for name in ("", "/f")
+                              for folder in ("", "/a", "/a/b", "/a/b/c", "/z"))
+
+
+def test_a_refused_folder_is_the_only_failure(lab, hawser):
+    server, outcomes = upload_past(lab, hawser, 1, status=3)
+    assert read_tree(server.home / "tree") == {"f": b"1", "z": {"f": b"5"}}
+    assert [each for each in outcomes if "/a" in each[0]] == [("tree/a", "failed")]
+
+
+def test_a_folder_that_another_program_has_just_made_is_merged_into(lab, hawser):
+    server, _ = upload_past(lab, hawser, 0, nth=1, run="mkdir tree/a; printf x | tee tree/a/f "
+                            ">tree/a/theirs")
+    assert read_tree(server.home / "tree/a") == {**NESTED["a"], "theirs": b"x"}
+
+
+def test_no_folder_is_made_ahead_where_a_link_could_take_its_name(lab, hawser):
+    """As on a server that does not tell A from a."""
+    server = faulty_sftp(lab, rules=[dict(on="mkdir", path="*/a", nth=1,
+                                          run="sleep 0.1; ln -s ../outside tree/a")])
+    make_tree(server.home, {"outside": {}})
+    make_tree(lab.work / "tree", {**NESTED, "A": Link("../outside")})
+    assert "a link is in the way" in hawser("cp", "-r", "tree", server.path(), code=1).err
+    assert read_tree(server.home / "outside") == {}

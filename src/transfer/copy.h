@@ -175,8 +175,9 @@ bool attempt_keeps_old(const struct copy *copy);
 void grip_open(struct copy *copy, struct side *side);
 /* Frees the grips that are done with, leaves conduits that are going, and spreads over new ones. */
 void grips_tend(struct copy *copy, struct side *side);
-/* The usable grip whose conduit is least busy, or NULL. */
+/* The usable grip whose connection and channel are least busy, or NULL. */
 struct grip *grip_pick(struct side *side);
+struct lane *grip_lane(const struct grip *grip);
 unsigned grips_live(const struct side *side);
 void grip_submit(struct grip *grip, struct fs_call *call);
 /* Call first in the callback of each such call. Returns true if the call was lost. */

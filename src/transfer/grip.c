@@ -25,13 +25,25 @@ unsigned grips_live(const struct side *side)
     return count;
 }
 
+struct lane *grip_lane(const struct grip *grip)
+{
+    return &grip->side->site->loads[grip->conduit->lane];
+}
+
+static bool is_freer(const struct grip *grip, const struct grip *other)
+{
+    bool full = lane_is_full(grip_lane(grip));
+    if (full != lane_is_full(grip_lane(other)))
+        return !full;
+    return grip->conduit->flight_bytes < other->conduit->flight_bytes;
+}
+
 struct grip *grip_pick(struct side *side)
 {
     struct grip *best = NULL;
     LIST_EACH (node, &side->grips) {
         struct grip *grip = grip_of(node);
-        if (grip->usable && is_live(grip) &&
-            (!best || grip->conduit->flight_bytes < best->conduit->flight_bytes))
+        if (grip->usable && is_live(grip) && (!best || is_freer(grip, best)))
             best = grip;
     }
     return best;

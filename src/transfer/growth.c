@@ -1,6 +1,9 @@
 /* How many channels and connections a transfer uses. It starts with what the size and the round
- * trip call for. After that it tries more, and keeps them only if the rate rises. */
+ * trip call for, and adds connections while the channels' windows are what limits it. Beyond that
+ * it tries more, and keeps them only if the rate rises. */
 #include "transfer/job.h"
+
+#include <stdlib.h>
 
 enum {
     CHANNEL_WINDOW_BYTES = 2 * MIB, /* what one channel moves in a round trip */
@@ -45,7 +48,7 @@ static bool may_add_connection(const hawser_transfer *transfer, const struct sit
     unsigned most = client_max_connections(transfer->operation.client, SITE_DEFAULT_CONNECTIONS);
     return transfer->options.mode == HAWSER_TRANSFER_CONNECTIONS && site->redials &&
            site->lanes < MIN(most, host_recall(site->host, REFUSED_CONNECTIONS)) &&
-           (site->lanes + 1) * site->lane_width <= SITE_MAX_CONDUITS / 2;
+           (site->lanes + 1) * site->lane_width <= SITE_MAX_LANES;
 }
 
 /* Returns whether there was anything to add. */
@@ -95,27 +98,89 @@ static void end_trial(hawser_transfer *transfer, uint64_t rate)
     }
 }
 
-static void run_trials(hawser_transfer *transfer)
+/* Every channel is open, and every connection has had the time to get up to speed. */
+static bool is_warm(const hawser_transfer *transfer, const struct site *site)
+{
+    LIST_EACH (node, &site->conduits) {
+        const struct conduit *conduit = conduit_of(node);
+        if (conduit->state == CONDUIT_OPENING ||
+            (conduit->lane && site->loads[conduit->lane].moved_bytes < transfer->pace.window_bytes))
+            return false;
+    }
+    return true;
+}
+
+static uint64_t period_ms(const hawser_transfer *transfer)
+{
+    return MAX(LEAST_PERIOD_MS, PERIOD_ROUND_TRIPS * transfer->pace.round_trip_us / 1000);
+}
+
+static bool would_pay(const hawser_transfer *transfer, uint64_t rate)
+{
+    return rate && bytes_left(transfer) > PERIODS_TO_PAY * rate * period_ms(transfer) / 1000;
+}
+
+static bool has_memory_for_more(const struct pace *pace, uint64_t rate)
+{
+    return rate * pace->round_trip_us / 1000000 * GAIN_PERCENT / 100 <= pace->most_bytes;
+}
+
+static bool fills_its_windows(const hawser_transfer *transfer, const struct site *site)
+{
+    unsigned channels = site_count(site, CONDUIT_READY);
+    uint64_t moved_bytes = pace_rate(&transfer->pace) * site->round_trip_us / 1000000;
+    uint64_t percent = 100 * moved_bytes / MAX((uint64_t)channels * CHANNEL_WINDOW_BYTES, 1);
+    return channels == site->lanes * MAX_WIDTH && percent >= 90 && percent <= 110;
+}
+
+static int compare_rates(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* Returns whether a period is over. Its rate is the median of its samples, since TCP pauses now and
+ * then. The first period after a change is left for the rate to settle. */
+static bool measure(hawser_transfer *transfer, uint64_t *rate)
 {
     struct growth *growth = &transfer->growth;
-    const struct pace *pace = &transfer->pace;
     uint64_t now = now_ms(), elapsed_ms = now - growth->began_ms;
-    uint64_t period_ms = MAX(LEAST_PERIOD_MS, PERIOD_ROUND_TRIPS * pace->round_trip_us / 1000);
-    bool steady = pace->cruising && !site_count(transfer->from, CONDUIT_OPENING) &&
-                  !site_count(transfer->to, CONDUIT_OPENING);
-    if (steady && growth->began_ms && elapsed_ms < period_ms)
-        return;
+    if (growth->began_ms && elapsed_ms < period_ms(transfer) / GROWTH_SAMPLES)
+        return false;
+    if (growth->began_ms)
+        growth->rates[growth->samples++ % GROWTH_SAMPLES] =
+            (transfer->pace.delivered_bytes - growth->began_bytes) * 1000 / elapsed_ms;
+    growth->began_ms = now;
+    growth->began_bytes = transfer->pace.delivered_bytes;
+    if (growth->samples < 2 * GROWTH_SAMPLES)
+        return false;
+    growth->samples = 0;
+    qsort(growth->rates, GROWTH_SAMPLES, sizeof *growth->rates, compare_rates);
+    *rate = growth->rates[GROWTH_SAMPLES / 2];
+    return true;
+}
 
-    /* The first period after a change is left for the rate to settle. */
-    uint64_t bytes = pace->delivered_bytes - growth->began_bytes;
-    bool measured = steady && growth->settled;
-    growth->settled = steady && growth->began_ms && !measured;
-    growth->began_ms = steady ? now : 0;
-    growth->began_bytes = pace->delivered_bytes;
-    if (measured && growth->trying)
-        end_trial(transfer, bytes * 1000 / elapsed_ms);
-    else if (measured && bytes && bytes_left(transfer) > PERIODS_TO_PAY * bytes)
-        begin_trial(transfer, bytes * 1000 / elapsed_ms);
+static void grow(hawser_transfer *transfer)
+{
+    struct growth *growth = &transfer->growth;
+    if (!transfer->pace.cruising || !is_warm(transfer, transfer->from) ||
+        !is_warm(transfer, transfer->to)) {
+        growth->began_ms = growth->samples = 0;
+        return;
+    }
+    for (size_t i = 0; i < COUNT_OF(transfer->sites) && !growth->trying; i++) {
+        struct site *site = &transfer->sites[i];
+        site->lanes += site->source && fills_its_windows(transfer, site) &&
+                       would_pay(transfer, pace_rate(&transfer->pace)) &&
+                       may_add_connection(transfer, site);
+    }
+    uint64_t rate;
+    if (growth->trial == TRIALS_OVER || !measure(transfer, &rate))
+        return;
+    if (growth->trying)
+        end_trial(transfer, rate);
+    else if (would_pay(transfer, rate) && has_memory_for_more(&transfer->pace, rate))
+        begin_trial(transfer, rate);
 }
 
 void growth_advance(hawser_transfer *transfer)
@@ -130,6 +195,6 @@ void growth_advance(hawser_transfer *transfer)
         else if (site->source)
             site->lane_width = MAX(site->lane_width, width_for(transfer, site));
     }
-    if (!single && !options->max_bytes_per_s && transfer->growth.trial != TRIALS_OVER)
-        run_trials(transfer);
+    if (!single && !options->max_bytes_per_s)
+        grow(transfer);
 }

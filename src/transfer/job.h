@@ -19,7 +19,12 @@
 
 #include <pthread.h>
 
-enum { WALK_AHEAD_ITEMS = 8192, CLAIM_BUCKETS = 1024, MAX_PATTERN_BYTES = 4096 };
+enum {
+    WALK_AHEAD_ITEMS = 8192,
+    CLAIM_BUCKETS = 1024,
+    MAX_PATTERN_BYTES = 4096,
+    GROWTH_SAMPLES = 5
+};
 
 /* What is at a target's path before the copy. */
 struct old {
@@ -76,11 +81,12 @@ struct admission {
 
 struct growth {
     enum { TRIAL_CHANNELS, TRIAL_CONNECTION, TRIALS_OVER } trial;
-    bool trying, settled;
+    bool trying;
     struct {
         unsigned lanes, width;
     } before[2];
-    uint64_t began_ms, began_bytes, rate_before;
+    uint64_t began_ms, began_bytes, rates[GROWTH_SAMPLES], rate_before;
+    unsigned samples;
 };
 
 struct tally {

@@ -91,6 +91,7 @@ static void send_piece(struct piece *piece, struct grip *grip, enum piece_state 
     set_state(piece, state);
     piece->grip = grip;
     grip->conduit->flight_bytes += piece->size;
+    grip_lane(grip)->flight_bytes += piece->size;
     grip->side->calls++;
     grip_submit(grip, &piece->call);
 }
@@ -99,6 +100,8 @@ static void send_piece(struct piece *piece, struct grip *grip, enum piece_state 
 static bool piece_returned(struct piece *piece, const hawser_error *error)
 {
     piece->grip->conduit->flight_bytes -= piece->size;
+    lane_returned(grip_lane(piece->grip), piece->size, piece->grip->side->site->round_trip_us,
+                  now_us());
     return grip_completed(piece->grip, &piece->call, error);
 }
 

@@ -179,6 +179,8 @@ static bool open_conduit(struct site *site, unsigned lane, bool extra)
         site_fail(site, &error);
         return false;
     }
+    if (lane && !count_in_lane(site, lane))
+        site->loads[lane].moved_bytes = 0;
     conduit->session = session;
     conduit->lane = lane;
     conduit->extra = extra;

@@ -5,10 +5,11 @@
 
 #include "transfer/fs.h"
 #include "transfer/hosts.h"
+#include "transfer/lane.h"
 
 #include <hawser/transfer.h>
 
-enum { SITE_MAX_CONDUITS = 64, SITE_DEFAULT_CONNECTIONS = 4 };
+enum { SITE_MAX_CONDUITS = 64, SITE_MAX_LANES = 32, SITE_DEFAULT_CONNECTIONS = 4 };
 
 enum conduit_state {
     CONDUIT_OPENING,
@@ -43,6 +44,7 @@ struct site {
     uint64_t progress_ms;       /* when the transfer last got further */
 
     struct list conduits;
+    struct lane loads[SITE_MAX_LANES];
     struct list waiting; /* calls with no conduit to go on */
     struct sftp_server server;
     uint32_t round_trip_us;

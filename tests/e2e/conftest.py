@@ -1,11 +1,18 @@
 """Fixtures for the end-to-end tests. harness/lab.py has all that a test can start."""
 import os
+import signal
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 from harness import Lab  # noqa: E402
+
+# Under nohup, or as a script's background job, clients would inherit these as ignored. One that is
+# handled here is back at its default in them.
+for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import random
 from dataclasses import dataclass
 
 NAMED = {"wan": "100:1000:100", "dsl": "40:50:500"}
+FIRST_WINDOW_BYTES = 10 * 1448  # TCP's (RFC 6928)
 
 
 def draw(generator: random.Random, low: float, high: float) -> int:
@@ -26,6 +27,13 @@ class Link:
             name = f"{rtt_ms}:{draw(generator, 5, 1000)}:{max(rtt_ms, 50)}"
         rtt, mbit, _ = map(float, NAMED.get(name, name).split(":"))
         return Link(name, rtt / 1e3, mbit * 1e6 / 8)
+
+    def least_s(self, payload_bytes: int, round_trips: float) -> float:
+        """The time that one new TCP connection needs, whose window doubles in each round trip."""
+        left, window = payload_bytes, FIRST_WINDOW_BYTES
+        while self.rtt_s and window < min(left, self.bytes_per_s * self.rtt_s):
+            left, window, round_trips = left - window, 2 * window, round_trips + 1
+        return round_trips * self.rtt_s + left / self.bytes_per_s
 
     def __str__(self) -> str:
         if ":" not in self.name:

@@ -27,7 +27,7 @@ def ratio_text(row: Row, other: Entry | None) -> str:
 
 def _limit_text(row: Row, entry: Entry) -> str:
     """Whichever of the link and the processors is nearer to full."""
-    link, cores = row.limit_s / entry.median() if row.limit_s else 0, entry.median("cores_busy")
+    link, cores = row.shares(entry)
     return f"{link:.0%} of link" if link >= cores else f"{cores:.0%} of cores"
 
 
@@ -46,6 +46,12 @@ def _target_text(row: Row) -> str:
         if other and ratio_text(row, other):
             met = "met" if row.ratio(other) >= ratio else "unknown" if other.timed_out else "missed"
             verdicts.append(f"{ratio:g}× {name}: {met} ({ratio_text(row, other)})")
+            if row.cpu_target and not other.timed_out:
+                share = row.ours.median("cpu_s") / other.median("cpu_s")
+                verdicts.append(f"its CPU: {'met' if share <= 1 else 'missed'} ({share:.0%})")
+    if row.least_share and row.sound:
+        met = "met" if max(row.shares(row.ours)) >= row.least_share else "missed"
+        verdicts.append(f"{row.least_share:.0%} of the limit: {met}")
     if row.max_memory_mib and row.sound:
         met = "met" if row.ours.median("memory_mib") <= row.max_memory_mib else "missed"
         verdicts.append(f"{row.max_memory_mib:g} MiB: {met}")

@@ -40,6 +40,8 @@ class Row:
     target: tuple[float, str] | None
     max_memory_mib: float | None
     entries: list[Entry]
+    least_share: float = 0
+    cpu_target: bool = False
 
     @staticmethod
     def from_json(row: dict[str, Any]) -> "Row":
@@ -59,6 +61,10 @@ class Row:
     def best(self, *roles: str) -> Entry | None:
         rivals = [entry for entry in self.entries if entry.role in roles and not entry.failure]
         return min(rivals, key=Entry.median) if rivals else None
+
+    def shares(self, entry: Entry) -> tuple[float, float]:
+        """Of the link's limit, and of the cores."""
+        return self.limit_s / entry.median() if self.limit_s else 0, entry.median("cores_busy")
 
     def ratio(self, other: Entry) -> float:
         return other.median() / max(self.ours.median(), 1e-9)

@@ -44,6 +44,10 @@ def openssh_version(ssh: str) -> str:
     return str(re.findall(r"OpenSSH_([0-9.]+)", said)[0])
 
 
+def _is_target(workload: Workload, name: str) -> bool:
+    return workload.target is not None and name == workload.target[1]
+
+
 def _field(workload: Workload, plan: Plan,
            settings: Settings) -> list[tuple[Contender, dict[str, str]]]:
     """Those who take part, each with its environment."""
@@ -51,8 +55,8 @@ def _field(workload: Workload, plan: Plan,
     field = []
     first = next(contender for contender in plan.contenders if contender.role == "ours")
     for contender in plan.contenders:
-        is_target = workload.target is not None and contender.name == workload.target[1]
-        is_extra = settings.quick and contender.role == "ours" and not is_target
+        is_extra = (settings.quick and contender.role == "ours"
+                    and not _is_target(workload, contender.name))
         if contender is not first and not (re.search(settings.only, contender.name)
                                            if settings.only else not is_extra):
             continue
@@ -70,7 +74,7 @@ def _field(workload: Workload, plan: Plan,
 
 def _brief_timeout_s(workload: Workload, entry: Entry, entries: list[Entry]) -> float:
     """When a peer can no longer be the best of its kind, or has taken three times as long as we."""
-    if entry.role == "ours" or (workload.target and entry.name == workload.target[1]):
+    if entry.role == "ours" or _is_target(workload, entry.name):
         return math.inf
     times = [other.median() * (3 if other.role == "ours" else 1) for other in entries
              if other is not entry and other.trials and not other.timed_out
@@ -88,8 +92,8 @@ def measure(workload: Workload, settings: Settings) -> Row:
     spent_s = dict.fromkeys((entry.name for entry in entries), 0.0)
     for _ in range(settings.runs):
         for (contender, env), entry in zip(field, entries):
-            enough = settings.brief and spent_s[entry.name] >= BRIEF_S * (
-                2 if entry is entries[0] else 1)
+            is_main = entry is entries[0] or _is_target(workload, entry.name)
+            enough = settings.brief and spent_s[entry.name] >= BRIEF_S * (4 if is_main else 1)
             if entry.failure or entry.timed_out or enough:
                 continue
             hurried = settings.quick and contender.role != "ours" and not plan.unit
@@ -107,9 +111,10 @@ def measure(workload: Workload, settings: Settings) -> Row:
                 entry.trials.append(trial)
             else:
                 entry.trials, entry.timed_out = [trial], True
-    limit_s = plan.payload_bytes / link.bytes_per_s + plan.round_trips * link.rtt_s
+    limit_s = link.least_s(plan.payload_bytes, plan.round_trips)
     return Row(workload.name, plan.title, str(link), plan.unit or "s", 0 if plan.unit else limit_s,
-               workload.target, workload.max_memory_mib, entries)
+               workload.target, workload.max_memory_mib, entries, workload.least_share,
+               workload.cpu_target)
 
 
 def main(name: str, settings: str) -> None:

@@ -64,7 +64,7 @@ class Plan:
     check: str  # fails unless the right bytes arrived; the command's output is in the file "out"
     reset: str = ""
     repeat: int = 1  # the command runs this often in a trial, and the time is that of one
-    # The physical limit: these bytes at the link's rate, after these round trips.
+    # The physical limit: these bytes over a new TCP connection, after these round trips.
     payload_bytes: int = 0
     round_trips: float = 0
     # With a unit, such as "ms", the figure is the last word of the output. Less is better.
@@ -120,6 +120,8 @@ class Workload:
     target: tuple[float, str] | None
     max_memory_mib: float | None
     sshd_options: str
+    least_share: float
+    cpu_target: bool
 
 
 _registry: dict[str, Workload] = {}
@@ -128,12 +130,15 @@ Planner = TypeVar("Planner", bound=Callable[[Bed], Plan])
 
 def workload(name: str, link: str = "local", *, quick: bool = False,
              target: tuple[float, str] | None = None, max_memory_mib: float | None = None,
-             sshd_options: str = "") -> Callable[[Planner], Planner]:
+             sshd_options: str = "", least_share: float = 0,
+             cpu_target: bool = False) -> Callable[[Planner], Planner]:
     """Adds a row; may be stacked. `link` is one of the testbed's, or "seeded". `quick` puts the
-    row in the quick form. `target` is a ratio and the name of the contender that it is to."""
+    row in the quick form. `target` is a ratio and the name of the contender that it is to.
+    With `cpu_target` we are to use no more CPU than that one. `least_share` is of the limit."""
     def register(plan: Planner) -> Planner:
         assert name not in _registry, f"two workloads are named {name}"
-        _registry[name] = Workload(name, plan, link, quick, target, max_memory_mib, sshd_options)
+        _registry[name] = Workload(name, plan, link, quick, target, max_memory_mib, sshd_options,
+                                   least_share, cpu_target)
         return plan
     return register
 

@@ -79,9 +79,10 @@ def stream(bed: Bed, direction: str, host: str) -> Plan:
 
 for way in "down", "up":
     direct = partial(stream, direction=way, host="bed")
-    workload(f"exec/stream-{way}", quick=way == "down", target=(1.3, "ssh"))(direct)
-    workload(f"exec/stream-{way}-seeded", "seeded")(direct)
-    workload(f"exec/stream-{way}-jump", target=(1.3, "ssh"))(
+    workload(f"exec/stream-{way}", quick=way == "down", target=(1.3, "ssh"),
+             cpu_target=True)(direct)
+    workload(f"exec/stream-{way}-seeded", "seeded", target=(1, "ssh"))(direct)
+    workload(f"exec/stream-{way}-jump", target=(1.3, "ssh"), cpu_target=True)(
         partial(stream, direction=way, host="bed-behind"))
 
 

@@ -1,6 +1,7 @@
 """Files: one large, many small, one tiny, and the commands that list and remove them."""
 import subprocess
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -107,13 +108,14 @@ def seeded_file(bed: Bed, way: str) -> Plan:
 
 
 def long_file(bed: Bed, way: str) -> Plan:
-    """Long enough that the share of the link, and not the start, decides."""
-    return one_file(bed, way, bed.bytes_for(30, 3 * GIB), alone=True)
+    """Long enough that the share of the link decides. scp could take minutes."""
+    plan = one_file(bed, way, bed.bytes_for(30, 4 * GIB))
+    return replace(plan, contenders=plan.contenders[:1])
 
 
 def seeded_tree(bed: Bed, way: str, shape: str) -> Plan:
     most = min(5000, bed.bytes_for(8) // ((40 if shape == "mixed" else 8) * KIB))
-    return tree(bed, way, bed.draw(10, max(most, 20)), shape, bed.draw(100, 16 * KIB))
+    return tree(bed, way, bed.draw(100, max(most, 200)), shape, bed.draw(100, 16 * KIB))
 
 
 Row = tuple[str, str, tuple[float, str], Callable[..., Plan]]
@@ -125,14 +127,14 @@ ROWS: list[Row] = [
     ("tiny-wan", "wan", (1.3, "scp"), partial(one_file, size=20_000)),
     ("empty-local", "local", (1, "scp"), partial(one_file, size=0)),
     ("one-seeded", "seeded", (1, "scp"), seeded_file),
-    ("long-seeded", "seeded", (1, "scp"), long_file),
     ("small-wan", "wan", (1.25, "rsync"), partial(tree, count=2000)),
     ("small-local", "local", (1.2, "rsync"), partial(tree, count=10_000)),
-    ("small-disk", "local", (1, "rsync"), partial(tree, count=10_000, on_disk=True)),
-    *((f"{shape}-seeded", "seeded", (1, "rsync"), partial(seeded_tree, shape=shape))
-      for shape in ("flat", "deep", "mixed")),
+    ("small-disk", "local", (1.2, "rsync"), partial(tree, count=10_000, on_disk=True)),
+    ("deep-wan", "wan", (1.25, "rsync"), partial(tree, count=2000, shape="deep", alone=True)),
+    *((f"{shape}-seeded", "seeded", (ratio, "rsync"), partial(seeded_tree, shape=shape))
+      for shape, ratio in (("flat", 1.25), ("deep", 1.25), ("mixed", 1))),
     # Compare these two: time and memory grow no faster than the tree.
-    *((f"tree-{count}", "local", (1, "rsync"),
+    *((f"tree-{count}", "local", (1.2, "rsync"),
        partial(tree, count=count, most_bytes=100, alone=True)) for count in (50_000, 500_000)),
 ]
 QUICK = {"large-wan", "large-local", "small-wan", "small-local", "tiny-wan"}
@@ -140,7 +142,11 @@ QUICK = {"large-wan", "large-local", "small-wan", "small-local", "tiny-wan"}
 for way in "down", "up":
     for name, link, target, plan in ROWS:
         workload(f"files/{name}-{way}", link, quick=name in QUICK, target=target,
-                 max_memory_mib=64)(partial(plan, way=way))
+                 max_memory_mib=64, cpu_target=name.startswith(("large", "8-gib")))(
+            partial(plan, way=way))
+    for name, link in ("seeded", "seeded"), ("far", "300:1000:300"):
+        workload(f"files/long-{name}-{way}", link, max_memory_mib=64, least_share=0.9)(
+            partial(long_file, way=way))
 
 
 @workload("files/update-wan", "wan", target=(1, "rsync"))

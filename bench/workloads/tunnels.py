@@ -41,9 +41,10 @@ def bulk(bed: Bed, way: str, flows: int = 1, kind: str = "L", idle: int = 0) -> 
 
 
 for count in 1, 16, 100:
-    workload(f"tunnel/down-{count}", quick=count < 100, target=(1.5, "ssh -L"))(
+    workload(f"tunnel/down-{count}", quick=count < 100, target=(1.5, "ssh -L"), cpu_target=True)(
         partial(bulk, way="down", flows=count))
-    workload(f"tunnel/up-{count}", target=(1.5, "ssh -L"))(partial(bulk, way="up", flows=count))
+    workload(f"tunnel/up-{count}", target=(1.5, "ssh -L"), cpu_target=True)(
+        partial(bulk, way="up", flows=count))
 workload("tunnel/down-1000")(partial(bulk, way="down", flows=1000))
 workload("tunnel/duplex")(partial(bulk, way="each way"))
 workload("tunnel/remote-down")(partial(bulk, way="down", kind="R"))
@@ -55,7 +56,7 @@ workload("tunnel/beside-idle", target=(2, "ssh -L"), max_memory_mib=32)(
     partial(bulk, way="down", idle=1000))
 
 
-@workload("tunnel/seeded", "seeded")
+@workload("tunnel/seeded", "seeded", target=(1, "ssh -L"))
 def seeded(bed: Bed) -> Plan:
     return bulk(bed, bed.random.choice(["down", "up"]), bed.draw(1, 100))
 
@@ -79,7 +80,7 @@ def short(bed: Bed) -> Plan:
     return through(bed, f"Tunnel, {count} short flows in turn", "serial", f"{count} 1000 0")
 
 
-@workload("tunnel/stream")
+@workload("tunnel/stream", target=(1, "ssh -W"), cpu_target=True)
 def stream(bed: Bed) -> Plan:
     source = bed.file("source", bed.bytes_for(2))
     bed.serve(f"socat -b 262144 -U TCP-LISTEN:{SERVICE_PORT},bind=127.0.0.1,reuseaddr,fork "

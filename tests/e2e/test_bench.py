@@ -10,6 +10,7 @@ from harness import ROOT
 sys.path.insert(0, str(ROOT))
 
 from bench.chart import chart  # noqa: E402
+from bench.link import Link  # noqa: E402
 from bench.report import summary_table  # noqa: E402
 from bench.results import Entry, Row, Trial  # noqa: E402
 from bench.workload import load_all  # noqa: E402
@@ -26,7 +27,7 @@ plan = w.Plan("t", [
     w.peer("late", "sleep 600"),
     w.peer("absent", "echo ok", needs="no-such-program"),
 ], check="echo ok | cmp - out", timeout_s=3)
-result = row.measure(w.Workload("t", lambda bed: plan, "local", False, None, None, ""),
+result = row.measure(w.Workload("t", lambda bed: plan, "local", False, None, None, "", 0, False),
                      row.Settings(1, False, 2, None, "", None, "."))
 assert not os.path.exists("/proc/" + open("pid").read().strip())
 print(json.dumps(dataclasses.asdict(result)))
@@ -55,6 +56,13 @@ def test_a_lost_row_stays_in_the_table_and_the_chart():
         "| a <row> | wan | 2.00 s ±15% | scp 4.00 s | 2.00× | lftp 1.00 s | 0.50× | 50% of link "
         "| 100 ms | 5.00 MiB | 1.5× scp: met (2.00×) |")
     assert {"a <row> (wan)", "0.50× lftp"} <= set(ElementTree.fromstring(chart([row])).itertext())
+
+
+def test_the_limit_counts_slow_start():
+    link = Link("", rtt_s=1, bytes_per_s=100_000)
+    assert link.least_s(10_000, 2) == pytest.approx(2.1)
+    assert link.least_s(14_480 * 7 + 1_000_000, 2) == pytest.approx(2 + 3 + 10)
+    assert Link("local").least_s(1 << 30, 9) == 0
 
 
 def test_every_file_of_workloads_loads():

@@ -4,21 +4,27 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { SMALLEST_CHUNK_BYTES = 464, MERGE_BYTES = 4096, CACHED_CHUNKS = 16 };
+enum {
+    SMALLEST_CHUNK_BYTES = 464,
+    MERGE_BYTES = 4096,
+    CACHED_BYTES = 6 * MIB,
+    LEAST_TOUCHED_BYTES = 32 * KIB
+};
 
 struct chunk {
     struct chunk *next;
     size_t start, end, capacity;
+    size_t touched; /* the furthest that it has been filled in its earlier lives */
     bool secret;
     char bytes[];
 };
 
 /* malloc hands full-size chunks back to the kernel, and faulting them in again would cost more
- * than the copy that fills them. */
+ * than the copy that fills them. Only touched pages count, as many streams each use a little. */
 static struct {
     pthread_mutex_t lock;
-    struct chunk *chunks[CACHED_CHUNKS];
-    size_t count;
+    struct chunk *first;
+    size_t bytes;
 } cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static struct chunk *chunk_new(size_t capacity, bool secret)
@@ -27,14 +33,17 @@ static struct chunk *chunk_new(size_t capacity, bool secret)
     if (capacity > BYTE_QUEUE_CHUNK_BYTES / 2 && capacity <= BYTE_QUEUE_CHUNK_BYTES) {
         capacity = BYTE_QUEUE_CHUNK_BYTES;
         pthread_mutex_lock(&cache.lock);
-        if (cache.count)
-            chunk = cache.chunks[--cache.count];
+        if ((chunk = cache.first)) {
+            cache.first = chunk->next;
+            cache.bytes -= chunk->touched;
+        }
         pthread_mutex_unlock(&cache.lock);
     }
+    size_t touched = chunk ? chunk->touched : LEAST_TOUCHED_BYTES;
     if (!chunk)
         chunk = malloc(sizeof *chunk + capacity);
     if (chunk)
-        *chunk = (struct chunk){.capacity = capacity, .secret = secret};
+        *chunk = (struct chunk){.capacity = capacity, .touched = touched, .secret = secret};
     return chunk;
 }
 
@@ -43,9 +52,12 @@ static void chunk_free(struct chunk *chunk)
     if (chunk->secret)
         explicit_bzero(chunk->bytes + chunk->start, chunk->end - chunk->start);
     if (chunk->capacity == BYTE_QUEUE_CHUNK_BYTES) {
+        chunk->touched = MAX(chunk->touched, chunk->end);
         pthread_mutex_lock(&cache.lock);
-        if (cache.count < CACHED_CHUNKS) {
-            cache.chunks[cache.count++] = chunk;
+        if (cache.bytes + chunk->touched <= CACHED_BYTES) {
+            chunk->next = cache.first;
+            cache.first = chunk;
+            cache.bytes += chunk->touched;
             chunk = NULL;
         }
         pthread_mutex_unlock(&cache.lock);

@@ -133,6 +133,16 @@ static bool fills_its_windows(const hawser_transfer *transfer, const struct site
     return channels == site->lanes * MAX_WIDTH && percent >= 90 && percent <= 110;
 }
 
+/* Each takes some twenty round trips to get going, so a very long link gets several at once. */
+static void add_connections(const hawser_transfer *transfer, struct site *site)
+{
+    uint64_t bytes = MIN((uint64_t)ASSUMED_BYTES_PER_S * site->round_trip_us / 1000000,
+                         transfer->pace.most_bytes);
+    uint64_t wanted = MAX(site->lanes + 1, howmany(bytes, MAX_WIDTH * CHANNEL_WINDOW_BYTES));
+    while (site->lanes < wanted && may_add_connection(transfer, site))
+        site->lanes++;
+}
+
 static int compare_rates(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
@@ -170,9 +180,9 @@ static void grow(hawser_transfer *transfer)
     }
     for (size_t i = 0; i < COUNT_OF(transfer->sites) && !growth->trying; i++) {
         struct site *site = &transfer->sites[i];
-        site->lanes += site->source && fills_its_windows(transfer, site) &&
-                       would_pay(transfer, pace_rate(&transfer->pace)) &&
-                       may_add_connection(transfer, site);
+        if (site->source && fills_its_windows(transfer, site) &&
+            would_pay(transfer, pace_rate(&transfer->pace)))
+            add_connections(transfer, site);
     }
     uint64_t rate;
     if (growth->trial == TRIALS_OVER || !measure(transfer, &rate))

@@ -6,8 +6,10 @@ enum {
     FIRST_WINDOW_BYTES = 256 * KIB,
     LEAST_WINDOW_BYTES = 64 * KIB,
     LEAST_PIECE_BYTES = 16 * KIB,
-    /* Room for the stalls of disks and schedulers, which a short round trip does not cover. */
-    SLACK_US = 25000,
+    /* Room for the stalls of disks and schedulers, which a short round trip does not cover. A
+     * keystroke waits behind all of it. */
+    LEAST_SLACK_US = 8000,
+    LEAST_FLIGHT_US = 25000,
     /* More than this, queued for one channel, costs sshd and sftp-server time in shifting it. */
     CHANNEL_SLACK_BYTES = MIB,
     LEAST_ROUND_US = 10000,
@@ -78,8 +80,9 @@ static uint64_t bytes_in(uint64_t rate, uint64_t time_us)
 static uint64_t window_for(const struct pace *pace, uint64_t rate)
 {
     uint64_t link_bytes = bytes_in(rate, base_us(pace));
-    uint64_t slack_bytes =
-        MIN(bytes_in(rate, SLACK_US), CHANNEL_SLACK_BYTES * MAX(pace->channels, 1));
+    uint64_t covered_us = MIN(base_us(pace) * 5 / 4, LEAST_FLIGHT_US - LEAST_SLACK_US);
+    uint64_t slack_bytes = MIN(bytes_in(rate, LEAST_FLIGHT_US - covered_us),
+                               CHANNEL_SLACK_BYTES * MAX(pace->channels, 1));
     return pace->cruising ? link_bytes * 5 / 4 + slack_bytes : MAX(3 * link_bytes, slack_bytes);
 }
 

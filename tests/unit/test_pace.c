@@ -60,14 +60,16 @@ TEST(fills_a_link_without_burying_it)
         assert_in_range(outcome.bytes_per_s, link.bytes_per_s * 95 / 100, UINT64_MAX);
         uint64_t least_window_us = (uint64_t)128 * KIB * US_PER_S / link.bytes_per_s;
         assert_in_range(outcome.worst_queue_us, 0,
-                        MAX(link.round_trip_us * 6 / 10 + 45000, least_window_us));
+                        MAX(link.round_trip_us * 6 / 10 + 25000, least_window_us));
     }
 }
 
 TEST(a_slow_server_does_not_shut_the_window)
 {
-    struct link link = {10000000, 1000, .server_us = 100000};
-    assert_in_range(simulate(link, 30).bytes_per_s, link.bytes_per_s * 9 / 10, UINT64_MAX);
+    for (uint64_t server_us = 3125; server_us <= 100000; server_us *= 2) {
+        struct link link = {10000000, 1000, .server_us = server_us};
+        assert_in_range(simulate(link, 30).bytes_per_s, link.bytes_per_s * 9 / 10, UINT64_MAX);
+    }
 }
 
 TEST(keeps_to_the_rate_limit)

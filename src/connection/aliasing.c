@@ -1,7 +1,7 @@
 /* libssh copies each packet's data to a new string, and from there to the channel's buffer. malloc
  * tends to put that buffer just behind the string, and to give the same place to every later one.
- * The copy then goes a few bytes ahead within the page, where `rep movsb` on AMD's Zen 3 takes 17
- * times as long (glibc bug 30994): a fifth of a download's time. So we occupy such a place. */
+ * The copy then goes a few bytes ahead within the page, where glibc 2.36's `rep movsb` takes 17
+ * times as long on an AMD EPYC: a fifth of the worker's time. So we occupy such a place. */
 #include "connection/wire.h"
 
 #include <stdlib.h>

@@ -35,7 +35,7 @@ static unsigned width_for(const hawser_transfer *transfer, const struct site *si
     if (options->max_bytes_per_s)
         rate = MIN(rate, options->max_bytes_per_s);
     uint64_t left_bytes = options->dry_run ? 0 : bytes_left(transfer);
-    uint64_t bytes = MIN(left_bytes, rate * site->round_trip_us / 1000000);
+    uint64_t bytes = MIN(left_bytes, pace_bytes_in(rate, site->round_trip_us));
     uint64_t for_link = howmany(bytes, CHANNEL_WINDOW_BYTES);
     uint64_t files = transfer_queued(transfer) + transfer->copies.count;
     uint64_t for_work = MAX(howmany(files, FILES_PER_CHANNEL),
@@ -122,13 +122,13 @@ static bool would_pay(const hawser_transfer *transfer, uint64_t rate)
 
 static bool has_memory_for_more(const struct pace *pace, uint64_t rate)
 {
-    return rate * pace->round_trip_us / 1000000 * GAIN_PERCENT / 100 <= pace->most_bytes;
+    return pace_bytes_in(rate, pace->round_trip_us) * GAIN_PERCENT / 100 <= pace->most_bytes;
 }
 
 static bool fills_its_windows(const hawser_transfer *transfer, const struct site *site)
 {
     unsigned channels = site_count(site, CONDUIT_READY);
-    uint64_t moved_bytes = pace_rate(&transfer->pace) * site->round_trip_us / 1000000;
+    uint64_t moved_bytes = pace_bytes_in(pace_rate(&transfer->pace), site->round_trip_us);
     uint64_t percent = 100 * moved_bytes / MAX((uint64_t)channels * CHANNEL_WINDOW_BYTES, 1);
     return channels == site->lanes * MAX_WIDTH && percent >= 90 && percent <= 110;
 }
@@ -136,8 +136,8 @@ static bool fills_its_windows(const hawser_transfer *transfer, const struct site
 /* Each takes some twenty round trips to get going, so a very long link gets several at once. */
 static void add_connections(const hawser_transfer *transfer, struct site *site)
 {
-    uint64_t bytes = MIN((uint64_t)ASSUMED_BYTES_PER_S * site->round_trip_us / 1000000,
-                         transfer->pace.most_bytes);
+    uint64_t bytes =
+        MIN(pace_bytes_in(ASSUMED_BYTES_PER_S, site->round_trip_us), transfer->pace.most_bytes);
     uint64_t wanted = MAX(site->lanes + 1, howmany(bytes, MAX_WIDTH * CHANNEL_WINDOW_BYTES));
     while (site->lanes < wanted && may_add_connection(transfer, site))
         site->lanes++;

@@ -72,16 +72,16 @@ static uint64_t base_us(const struct pace *pace)
     return MAX(pace->round_trip_us, pace->latency_us);
 }
 
-static uint64_t bytes_in(uint64_t rate, uint64_t time_us)
+uint64_t pace_bytes_in(uint64_t rate, uint64_t time_us)
 {
     return (uint64_t)((double)rate * (double)time_us / US_PER_S);
 }
 
 static uint64_t window_for(const struct pace *pace, uint64_t rate)
 {
-    uint64_t link_bytes = bytes_in(rate, base_us(pace));
+    uint64_t link_bytes = pace_bytes_in(rate, base_us(pace));
     uint64_t covered_us = MIN(base_us(pace) * 5 / 4, LEAST_FLIGHT_US - LEAST_SLACK_US);
-    uint64_t slack_bytes = MIN(bytes_in(rate, LEAST_FLIGHT_US - covered_us),
+    uint64_t slack_bytes = MIN(pace_bytes_in(rate, LEAST_FLIGHT_US - covered_us),
                                CHANNEL_SLACK_BYTES * MAX(pace->channels, 1));
     return pace->cruising ? link_bytes * 5 / 4 + slack_bytes : MAX(3 * link_bytes, slack_bytes);
 }

@@ -34,6 +34,8 @@ struct pace {
 void pace_init(struct pace *pace, uint64_t limit_bytes_per_s);
 /* The best recent rate, in bytes a second. */
 uint64_t pace_rate(const struct pace *pace);
+/* What that rate moves in that time. */
+uint64_t pace_bytes_in(uint64_t rate, uint64_t time_us);
 /* The size for one request. */
 size_t pace_piece_bytes(const struct pace *pace);
 

@@ -33,6 +33,7 @@ file(GLOB unit_sources tests/unit/test_*.c)
 foreach(source ${unit_sources})
     get_filename_component(name ${source} NAME_WE)
     add_test(NAME ${name} COMMAND unit-${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 300)
     set_tests_properties(${name} PROPERTIES TIMEOUT 120)
 endforeach()
 

@@ -6,13 +6,22 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Lab  # noqa: E402
+from harness import SLOWDOWN, Lab  # noqa: E402
+
+TEST_LIMIT_S, SLOW_TEST_LIMIT_S = 300, 1800
 
 # Under nohup, or as a script's background job, clients would inherit these as ignored. One that is
 # handled here is back at its default in them.
 for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
+
+
+def pytest_collection_modifyitems(items):
+    """A test that is stuck outside the harness's deadlines fails, and shows where it stood."""
+    for item in items:
+        limit = SLOW_TEST_LIMIT_S if item.get_closest_marker("slow") else TEST_LIMIT_S
+        item.add_marker(pytest.mark.timeout(limit * SLOWDOWN))
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 import base64
 import os
 import random
+import select
 import subprocess
 
 import pytest
@@ -94,16 +95,18 @@ def test_status_with_output_cut_short_is_not_success(lab, hawser, sshd):
     assert "output may be missing" in run.err
 
 
-def test_output_after_the_status_reaches_a_slow_reader(hawser, server):
+@pytest.mark.parametrize("command", ["cat data >&2 & cat data; wait", "cat data >&2; cat data"])
+def test_output_after_the_status_reaches_a_slow_reader(hawser, server, command):
     data = random.Random(2).randbytes(10_000_000)
     (server.home / "data").write_bytes(data)
-    run = hawser.start("exec", server.alias, "cat data >&2 & cat data; wait",
-                       stdout=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0)
-    first = run.process.stdout.read(1)
+    run = hawser.start("exec", server.alias, command,
+                       stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    # Either one: they share a window, which the first to come may fill alone.
+    wait_for(lambda: select.select([run.process.stdout, run.process.stderr], [], [], 0)[0])
     with pytest.raises(subprocess.TimeoutExpired):
         run.process.wait(0.3)
-    out, err = run.process.communicate(timeout=60)
-    assert run.code == 0 and first + out == data and err == data
+    out, err = run.process.communicate()
+    assert run.code == 0 and out == data and err == data
 
 
 def test_child_that_keeps_the_output_open(hawser, sshd):

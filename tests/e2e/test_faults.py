@@ -30,7 +30,7 @@ def play(lab):
 
     def run(mode, *rounds):
         result = lab.program("faults")(mode, server.alias, server.port, port, *rounds, code=0,
-                                       timeout=3600)
+                                       timeout=1500)
         ran = collections.Counter((lab.work / "ran").read_text().split())
         (lab.work / "ran").unlink()
         report = collections.defaultdict(list)

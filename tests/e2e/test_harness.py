@@ -1,11 +1,12 @@
 """The harness itself, with OpenSSH's client: other tests prove nothing if these do not hold."""
 import os
 import signal
+import sys
 
 import pytest
 
 from harness import Lab, is_running, make_key, public_key, wait_for
-from harness.common import processes_with
+from harness.common import ROOT, processes_with
 
 
 @pytest.fixture
@@ -102,3 +103,10 @@ def test_a_kill_misses_no_process_that_was_just_being_forked(lab):
     wait_for(lambda: len(processes_with(mark)) > 20)
     forking.close()
     assert processes_with(mark) == []
+
+
+def test_a_stuck_test_fails_and_shows_where(lab):
+    (lab.work / "test_stuck.py").write_text("import os\ndef test(): os.read(os.pipe()[0], 1)\n")
+    run = lab.tool(sys.executable)("-Bm", "pytest", "-p", "conftest", code=1, env={
+        "PYTHONPATH": ROOT / "tests/e2e", "HAWSER_TEST_SLOWDOWN": "0.005", "LD_PRELOAD": None})
+    assert "Timeout" in run.out and "test_stuck.py:2" in run.out

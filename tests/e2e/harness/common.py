@@ -33,6 +33,11 @@ def wait_for(condition, what=None, timeout=TIMEOUT_S):
     return value
 
 
+def join(thread):
+    thread.join(TIMEOUT_S * SLOWDOWN)
+    assert not thread.is_alive(), f"timed out waiting for {thread}"
+
+
 def make_key(path, kind="ed25519", passphrase=""):
     subprocess.run(["ssh-keygen", "-q", "-t", kind, "-N", passphrase, "-C", "test", "-f", path],
                    check=True, stdin=subprocess.DEVNULL)

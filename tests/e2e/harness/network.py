@@ -5,6 +5,8 @@ import struct
 import threading
 import time
 
+from .common import join
+
 
 def reserve_port(address="127.0.0.1", port=0):
     """A bound socket that does not listen. While it is open the port refuses connections and is
@@ -49,7 +51,7 @@ class TcpServer:
 
     def stop(self):
         _shut(self._listener)
-        self._acceptor.join()
+        join(self._acceptor)
         self._listener.close()
         for sock in list(self._open):
             _shut(sock)

@@ -4,7 +4,7 @@ import threading
 
 import asyncssh
 
-from .common import SLOWDOWN, TIMEOUT_S
+from .common import SLOWDOWN, TIMEOUT_S, join
 from .servers import Server
 
 
@@ -79,5 +79,5 @@ class ScriptedServer(Server):
     def close(self):
         super().close()
         self.loop.call_soon_threadsafe(self.loop.stop)
-        self._thread.join()
+        join(self._thread)
         self.loop.close()

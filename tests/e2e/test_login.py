@@ -132,6 +132,19 @@ def test_the_agent_and_identities_only(lab, hawser):
     hawser("exec", keyless(lab, sshd, IdentityAgent=lab.agent(others[0], lab.key)), "true", code=0)
 
 
+def test_the_reason_for_hanging_up_is_kept_although_more_keys_are_left(lab, hawser):
+    """As sshd at MaxAuthTries, but its last words and its close always arrive together."""
+    class Strict(Script):
+        def validate_public_key(self, username, key):
+            sock = self.connection.get_extra_info("socket")
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+            self.connection.disconnect(2, "Too many authentication failures")
+
+    agent = lab.agent(*(new_key(lab, name) for name in "abc"))
+    said = failure(hawser, keyless(lab, lab.scripted(Strict), IdentityAgent=agent))["message"]
+    assert "too many failed tries" in said and "nothing to try" not in said
+
+
 def test_keys_are_tried_in_the_order_of_ssh(lab, hawser, sshd):
     keys = {name: new_key(lab, name) for name in ("file", "agent", "both")}
     for name, key in keys.items():

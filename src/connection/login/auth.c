@@ -41,24 +41,24 @@ bool auth_call(struct auth *auth, struct buffer *request, struct call *call)
     return false;
 }
 
-static const char *findings_of(const struct auth *auth)
+static const char *findings_or(const struct auth *auth, const char *none)
 {
-    return auth->findings.size ? auth->findings.data : "there was nothing to try";
+    return auth->findings.size ? auth->findings.data : none;
 }
 
 static void fail_closed(struct auth *auth)
 {
     const char *reason = ssh_get_error(auth->session);
+    const char *so_far = auth->findings.size ? "; so far, " : "";
     if (strcasestr(reason, "too many authentication failures"))
         attempt_fail(auth->attempt, HAWSER_E_AUTH,
-                     "the server hung up on %s after too many failed tries (%s); name the right "
-                     "key with -i and -o IdentitiesOnly=yes, or set PreferredAuthentications",
-                     auth->attempt->route->user, findings_of(auth));
+                     "the server hung up on %s after too many failed tries; name the right "
+                     "key with -i and -o IdentitiesOnly=yes, or set PreferredAuthentications%s%s",
+                     auth->attempt->route->user, so_far, findings_or(auth, ""));
     else if (auth->heard)
         attempt_fail(auth->attempt, HAWSER_E_AUTH,
                      "the server hung up before %s was logged in: %s; its log may say why%s%s",
-                     auth->attempt->route->user, reason, auth->findings.size ? "; so far, " : "",
-                     auth->findings.size ? auth->findings.data : "");
+                     auth->attempt->route->user, reason, so_far, findings_or(auth, ""));
     else
         attempt_fail(auth->attempt, HAWSER_E_CONNECTION_LOST,
                      "the connection ended during the login: %s; the server's log may say why",
@@ -222,7 +222,8 @@ static bool fail_refused(struct auth *auth)
                             *taken ? taken : "of an unknown kind");
     return attempt_fail(auth->attempt, HAWSER_E_AUTH,
                         "Permission denied (%s) for user %s: %s; check the user name, and %s",
-                        taken, auth->attempt->route->user, findings_of(auth),
+                        taken, auth->attempt->route->user,
+                        findings_or(auth, "there was nothing to try"),
                         keys && !typed ? "name an authorized key with -i"
                                        : "give the secret on a terminal or with --password-file");
 }

@@ -1,6 +1,7 @@
 /* The publickey method, with the agent's keys. libssh would offer them all, and block on the agent
- * for as long as it likes. So libssh talks to a relay, which lists only the keys that we chose and
- * has the caller get each signature. */
+ * for as long as it likes. So libssh talks to a relay, which lists the key that we chose and has
+ * the caller get the signature. It lists one at a time: libssh takes a DISCONNECT for a refusal,
+ * and would lose the server's reason while it offered the next. */
 #include "connection/login/auth.h"
 
 #include "channel/offload.h"
@@ -20,13 +21,12 @@ enum {
 /* While the relay has a request in hand, the login's thread is blocked inside libssh. */
 struct relay {
     struct attempt *attempt;
-    struct identity *identities;
-    size_t count;
+    struct identity *identity;
     int fd;
     uint32_t patience_ms;
 
     pthread_mutex_t lock; /* over the rest */
-    struct identity *signing;
+    bool signing;
     uint64_t waited_ms;
     hawser_error error; /* if a signature could not be had */
 };
@@ -40,26 +40,20 @@ size_t agent_run_length(const struct auth *auth)
     return end - auth->next_identity;
 }
 
-static void list_keys(const struct relay *relay, struct buffer *answer)
+static void list_key(const struct relay *relay, struct buffer *answer)
 {
     buffer_add_u8(answer, AGENT_IDENTITIES_ANSWER);
-    buffer_add_u32(answer, (uint32_t)relay->count);
-    for (size_t i = 0; i < relay->count; i++) {
-        const struct identity *identity = &relay->identities[i];
-        buffer_add_string(answer, identity->offered.at, identity->offered.left);
-        buffer_add_string(answer, "", 0);
-    }
+    buffer_add_u32(answer, 1);
+    buffer_add_string(answer, relay->identity->offered.at, relay->identity->offered.left);
+    buffer_add_string(answer, "", 0);
 }
 
 /* The agent may hold only the key of a certificate that came from a file. */
 static void get_signature(struct relay *relay, struct reader fields, struct buffer *answer)
 {
     const struct login *login = relay->attempt->login;
-    struct reader offered = reader_string(&fields);
-    struct identity *identity = relay->identities;
-    while (identity < relay->identities + relay->count - 1 &&
-           !same_bytes(identity->offered, offered))
-        identity++;
+    const struct identity *identity = relay->identity;
+    reader_string(&fields); /* the key that was offered */
 
     struct buffer request = request_new(REQUEST_AGENT);
     struct call call;
@@ -77,7 +71,7 @@ static void get_signature(struct relay *relay, struct reader fields, struct buff
     buffer_free(&call.reply);
 
     pthread_mutex_lock(&relay->lock);
-    relay->signing = identity;
+    relay->signing = true;
     relay->waited_ms += now_ms() - since_ms;
     if (code)
         relay->error = call.error;
@@ -95,7 +89,7 @@ static void *serve(void *argument)
         if (open && reader_u8(&fields) == AGENT_SIGN_REQUEST)
             get_signature(relay, fields, &answer);
         else if (open)
-            list_keys(relay, &answer);
+            list_key(relay, &answer);
         open = open && !answer.failed && !agent_send(relay->fd, reader_of_buffer(&answer), endless);
         buffer_free(&message);
         buffer_free(&answer);
@@ -130,11 +124,12 @@ static int run_relay(struct auth *auth, struct relay *relay)
         attempt_fail_system(auth->attempt, number, "start a thread");
     } else {
         ssh_set_agent_socket(auth->session, sockets[0]);
-        auth->attempt->packets_explained += relay->count;
+        auth->attempt->packets_explained++; /* for the answer to a signature */
         result = auth_exchange(auth, offer_agent, relay);
         ssh_set_agent_socket(auth->session, SSH_INVALID_SOCKET);
         shutdown(sockets[0], SHUT_RDWR);
         pthread_join(thread, NULL);
+        auth->attempt->packets_explained -= !relay->signing;
     }
     close(sockets[0]);
     close(sockets[1]);
@@ -145,27 +140,24 @@ enum outcome try_agent(struct auth *auth)
 {
     struct attempt *attempt = auth->attempt;
     bool unattended = attempt->login->silent || attempt->route->batch_mode;
-    struct relay relay = {
-        .attempt = attempt,
-        .identities = &auth->identities[auth->next_identity],
-        .count = agent_run_length(auth),
-        .patience_ms = unattended ? attempt_left_ms(attempt) : PERSON_SIGNS_MS,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-    };
-    int result = run_relay(auth, &relay);
+    struct relay relay = {.attempt = attempt, .lock = PTHREAD_MUTEX_INITIALIZER};
+    size_t count = agent_run_length(auth), left = count;
+    int result;
+    do {
+        relay.identity = &auth->identities[auth->next_identity++];
+        relay.patience_ms = unattended ? attempt_left_ms(attempt) : PERSON_SIGNS_MS;
+        relay.signing = false;
+        result = run_relay(auth, &relay);
+    } while (result == SSH_AUTH_DENIED && --left);
     if (relay.error.code && relay.error.code != HAWSER_E_AUTH)
         attempt_fail_with(attempt, &relay.error);
     if (attempt->failure)
         return OUTCOME_FAILED;
 
-    /* libssh goes on to the next key only after a refusal. */
-    struct identity *last = relay.signing && result != SSH_AUTH_DENIED
-                                ? relay.signing
-                                : &relay.identities[relay.count - 1];
-    auth->next_identity = (size_t)(last - auth->identities) + 1;
+    struct identity *last = relay.identity;
     char what[512];
-    if (result == SSH_AUTH_DENIED && relay.count > 1)
-        snprintf(what, sizeof what, "each of %zu keys in the agent", relay.count);
+    if (result == SSH_AUTH_DENIED && count > 1)
+        snprintf(what, sizeof what, "each of %zu keys in the agent", count);
     else
         snprintf(what, sizeof what, "the agent's key %.*s", (int)last->label.left, last->label.at);
     if (result == SSH_AUTH_ERROR && relay.signing) {
@@ -174,6 +166,6 @@ enum outcome try_agent(struct auth *auth)
         return OUTCOME_REFUSED;
     }
     last->accepted = result == SSH_AUTH_PARTIAL;
-    attempt->login->needed_person |= relay.signing && blob_needs_touch(relay.signing->signer);
+    attempt->login->needed_person |= relay.signing && blob_needs_touch(last->signer);
     return auth_outcome(auth, result, what);
 }

@@ -18,7 +18,7 @@ static void begin_running(struct strand *strand)
     strand->facts.started = true;
     strand->facts.started_us = now_us();
     strand->facts_changed = true;
-    strand->connection->guards.bytes_since_rekey += KIB;
+    strand->connection->guards.rekey_credit_bytes += KIB;
     strand_enter(strand, STRAND_RUNNING);
 }
 

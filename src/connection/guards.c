@@ -17,8 +17,10 @@ enum {
     MAX_UNSORTED_PACKETS = 4096,
     /* A longer gap is an outage, which is for the keepalives to judge. */
     MAX_GAP_MS = 15000,
-    /* Traffic since the last key exchange that makes another believable. */
+    /* Traffic that makes a key exchange believable. Some carries over: under a RekeyLimit below a
+     * packet's size, even a window adjust between two full packets gets keys of its own. */
     REKEY_WORTH_BYTES = 256,
+    MAX_REKEYS_SAVED = 16,
     PACKETS_IN_A_REKEY = 4,
 };
 
@@ -44,7 +46,7 @@ void guards_expect(struct connection *connection, size_t packets)
 
 void guards_sent(struct connection *connection, size_t bytes)
 {
-    connection->guards.bytes_since_rekey += bytes;
+    connection->guards.rekey_credit_bytes += bytes;
     guards_expect(connection, 1 + bytes / BYTES_FOR_AN_ADJUST);
 }
 
@@ -61,12 +63,12 @@ static void age_credit(struct connection *connection)
     guards->credit = 0;
 }
 
-/* Returns the packets that it does not cover. */
-static uint64_t spend(uint64_t *credit, uint64_t packets)
+/* Returns what it does not cover. */
+static uint64_t spend(uint64_t *credit, uint64_t cost)
 {
-    uint64_t covered = MIN(*credit, packets);
+    uint64_t covered = MIN(*credit, cost);
     *credit -= covered;
-    return packets - covered;
+    return cost - covered;
 }
 
 /* Any byte is a sign of life, so a peer could otherwise drip one packet for ever. */
@@ -133,9 +135,10 @@ static void on_progress(void *user, float progress)
     connection->guards.rekeying = progress < 1;
     if (connection->guards.rekeying)
         return;
-    if (connection->guards.bytes_since_rekey < REKEY_WORTH_BYTES)
+    uint64_t *credit = &connection->guards.rekey_credit_bytes;
+    if (spend(credit, REKEY_WORTH_BYTES))
         guards_hit(connection, HAWSER_GUARD_REKEYS);
-    connection->guards.bytes_since_rekey = 0;
+    *credit = MIN(*credit, (uint64_t)MAX_REKEYS_SAVED * REKEY_WORTH_BYTES);
     guards_expect(connection, PACKETS_IN_A_REKEY);
 }
 

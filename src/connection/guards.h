@@ -11,7 +11,7 @@ struct guards {
     /* Packets that what we sent may still draw: since the credit last aged, and from before. */
     uint64_t credit, old_credit, aged_ms;
 
-    uint64_t bytes_since_rekey, rekey_began_packets;
+    uint64_t rekey_credit_bytes, rekey_began_packets;
     bool rekeying;
 
     /* For a packet or a key exchange that has begun. */

@@ -78,7 +78,7 @@ static int on_data(ssh_session session, ssh_channel wire, void *bytes, uint32_t 
     note_opened(strand);
     connection->in.explained++;
     count_for_pass(strand, fresh);
-    connection->guards.bytes_since_rekey += fresh;
+    connection->guards.rekey_credit_bytes += fresh;
 
     /* Taking data after our CLOSE would draw a window adjust, which some servers treat as fatal. */
     strand->holding |= !has_reader(strand) || !channel_has_room(strand->channel);

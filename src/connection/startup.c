@@ -81,7 +81,7 @@ static void start(struct strand *strand, const struct channel_spec *spec)
     facts->signals_ignored = server_ignores_signals(connection->session, connection->route->user);
     strand->facts_changed = true;
     connection->sessions.started++;
-    connection->guards.bytes_since_rekey += KIB;
+    connection->guards.rekey_credit_bytes += KIB;
     strand_enter(strand, STRAND_STARTING);
 
     const char *text = facts->signals_ignored && spec->text_if_signals_ignored

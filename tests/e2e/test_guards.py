@@ -62,7 +62,7 @@ def test_a_flood_of_streams_to_a_forwarded_agent_is_cut_off(lab, hawser, listeni
 
 
 @pytest.mark.parametrize("kind, count", [("keepalive", 40), ("channel request", 40),
-                                         ("session open", 40), ("empty data", 40), ("rekey", 6),
+                                         ("session open", 40), ("empty data", 40), ("rekey", 12),
                                          ("ignore", 400)])
 def test_a_limit_can_be_lowered(lab, hawser, kind, count):
     server = lab.scripted(process_factory=flooder(kind, count))
@@ -91,15 +91,27 @@ def test_2000_packets_a_second_are_cut_off_within_two_seconds(lab, hawser):
     assert_tripped(result["error"], "idle-packets")
 
 
-def test_an_upload_buys_no_more_than_a_moment_of_flooding(lab, hawser):
+def after_an_upload(lab, hawser, kind, count, *flags):
+    """Returns the result, and the server's end of the connection."""
     async def run(process):
         while await process.stdin.read(1 << 20):
             pass
-        await flooder("ignore", ENDLESS)(process)
+        await flooder(kind, count)(process)
     server = lab.scripted(process_factory=run)
-    result = result_of(hawser, server.alias, "flood", input=bytes(20 << 20))
+    result = result_of(hawser, *flags, server.alias, "flood", input=bytes(20 << 20))
+    return result, server.connections[-1]
+
+
+def test_an_upload_buys_no_more_than_a_moment_of_flooding(lab, hawser):
+    result, connection = after_an_upload(lab, hawser, "ignore", ENDLESS)
     assert_tripped(result["error"], "idle-packets")
-    assert server.connections[0].flooded < 1_000_000
+    assert connection.flooded < 1_000_000
+
+
+def test_an_upload_buys_only_a_few_key_exchanges(lab, hawser):
+    assert after_an_upload(lab, hawser, "rekey", 8, "--guard", "rekeys=1")[0]["exit_code"] == 0
+    result, _ = after_an_upload(lab, hawser, "rekey", 30, "--guard", "rekeys=1")
+    assert_tripped(result["error"], "rekeys")
 
 
 def test_useful_data_does_not_hide_a_flood(lab, hawser):

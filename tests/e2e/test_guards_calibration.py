@@ -69,9 +69,10 @@ def test_an_idle_shell_and_a_silent_ten_minute_command(lab, hawser):
 @pytest.mark.parametrize("side", ["server", "client"])
 def test_frequent_rekeys(lab, hawser, side):
     sshd = lab.openssh(*["RekeyLimit 16K"] * (side == "server"))
-    flags = FLAGS + ["-o", "RekeyLimit=16K"] * (side == "client")
+    flags = FLAGS + ["--guard", "rekeys=1"] + ["-o", "RekeyLimit=16K"] * (side == "client")
     data = PAYLOAD[:500_000]
-    assert hawser("exec", *flags, sshd.alias, "cat", input=data, code=0).stdout == data
+    for command in "cat", "cat >file; cat file", "dd bs=32K; echo >&2":
+        assert hawser("exec", *flags, sshd.alias, command, input=data, code=0).stdout == data
     hawser("exec", *flags, "--batch", "-", sshd.alias, input="true\n" * 100, code=0)
 
 

@@ -77,6 +77,19 @@ static bool top_up_due(const struct strand *strand)
     return window->left < window->target - window->target / parts;
 }
 
+static void lose_for_overrun(struct connection *connection)
+{
+    connection_lose_because(connection, HAWSER_E_PROTOCOL,
+                            "the server sends beyond the window that it was given");
+}
+
+/* From 0.11 libssh drops such a packet and carries on. Only its last error shows the gap. */
+void window_check_overrun(struct connection *connection)
+{
+    if (!connection->lost && strcmp(ssh_get_error(connection->session), "Window exceeded") == 0)
+        lose_for_overrun(connection);
+}
+
 bool window_received(struct strand *strand, size_t fresh, size_t held)
 {
     struct window *window = &strand->window;
@@ -85,8 +98,7 @@ bool window_received(struct strand *strand, size_t fresh, size_t held)
     /* This version takes data beyond the window without complaint. */
     window->overdraft += fresh - MIN(fresh, window->left);
     if (window->overdraft > MAX_OVERDRAFT)
-        connection_lose_because(strand->connection, HAWSER_E_PROTOCOL,
-                                "the server sends beyond the window that it was given");
+        lose_for_overrun(strand->connection);
     window->left -= MIN(fresh, window->left);
     if (window->left + held < USUAL_WINDOW / 2)
         window->left = USUAL_WINDOW;

@@ -36,6 +36,7 @@ void connection_lose_because(struct connection *connection, hawser_code code, co
 bool connection_alive(struct connection *connection)
 {
     ssh_session session = connection->session;
+    window_check_overrun(connection);
     if (!connection->lost &&
         (!ssh_is_connected(session) || ssh_get_status(session) & (SSH_CLOSED | SSH_CLOSED_ERROR))) {
         const char *cause = ssh_get_error(session);

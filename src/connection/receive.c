@@ -71,6 +71,9 @@ static int on_data(ssh_session session, ssh_channel wire, void *bytes, uint32_t 
     struct connection *connection = strand->connection;
     enum channel_stream stream = is_error ? CHANNEL_ERRORS : CHANNEL_OUTPUT;
     size_t fresh = size - MIN(size, strand->held[stream]);
+    window_check_overrun(connection);
+    if (connection->lost)
+        return 0;
     if (!fresh) {
         guards_hit(connection, HAWSER_GUARD_EMPTY_DATA);
         return 0;
@@ -135,6 +138,7 @@ void receive_forget(struct strand *strand)
 static void note_end(struct strand *strand)
 {
     note_opened(strand);
+    window_check_overrun(strand->connection);
     receive_resume(strand);
     strand->facts.ended |= !strand->connection->lost;
     explain(strand);

@@ -278,6 +278,8 @@ size_t send_backlog_bytes(struct connection *connection);
 
 /* compat.c */
 void window_init(struct strand *strand, bool incoming);
+/* Ends the connection if libssh has dropped data. Call it before believing what came later. */
+void window_check_overrun(struct connection *connection);
 /* Accounts for `fresh` bytes of a stream that now has `held`. True if it should be widened. */
 bool window_received(struct strand *strand, size_t fresh, size_t held);
 void window_resumed(struct strand *strand);

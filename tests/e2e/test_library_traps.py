@@ -3,6 +3,7 @@ import asyncio
 import os
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -65,6 +66,25 @@ def test_output_that_was_held_back_outlives_its_connection(lab, hawser):
     client = hawser.start("exec", server.alias, "x", stdout=subprocess.PIPE)
     wait_for(lambda: gone)
     assert client.process.stdout.read() == b"".join(sent) and client.wait().code == 0
+
+
+def test_output_beyond_the_window_leaves_no_silent_gap(lab, hawser):
+    """From 0.11 libssh drops such a packet, and carries on with the next that fits."""
+    async def run(process):
+        process.channel._send_window = 1 << 30
+        for piece in pieces:
+            process.stdout.write(piece)
+        process.exit(0)
+    pieces = 2 * [PAYLOAD[at:at + 32000] for at in range(0, len(PAYLOAD), 32000)] + [b"end"]
+    server = lab.scripted(process_factory=run)
+    client = hawser.start("exec", server.alias, "x", stdout=subprocess.PIPE)
+    wait_for(lambda: server.logins)
+    time.sleep(0.5)  # a slow reader
+    out, sent = client.process.stdout.read(), b"".join(pieces)
+    if client.wait().code:
+        assert "beyond the window" in client.err and sent.startswith(out)
+    else:
+        assert len(out) == len(sent) and out == sent
 
 
 def test_an_open_that_is_given_up_is_closed_once_it_is_answered(lab):

@@ -63,6 +63,11 @@ static void on_mode_found(struct fs_call *found, const hawser_error *error)
              on_attrs_set);
 }
 
+static bool is_new(const struct folder *folder)
+{
+    return folder->made || folder->item->ours;
+}
+
 /* Times and a mode that forbids writing can be set only once nothing more goes in. */
 void folder_release(struct folder *folder)
 {
@@ -75,7 +80,7 @@ void folder_release(struct folder *folder)
     attrs.mode &= 01777;
     if (finish && options->preserve && attrs.has)
         call(folder, FS_SETSTAT, attrs, on_attrs_set);
-    else if (finish && folder->made && attrs.has & HAWSER_ATTR_MODE && ~attrs.mode & OWNER_ACCESS)
+    else if (finish && is_new(folder) && attrs.has & HAWSER_ATTR_MODE && ~attrs.mode & OWNER_ACCESS)
         call(folder, FS_STAT, (struct attrs){0}, on_mode_found);
     else
         end(folder);
@@ -85,7 +90,7 @@ void folder_accept(struct folder *folder)
 {
     hawser_transfer *transfer = folder->transfer;
     folder->usable = true;
-    if (folder->made)
+    if (is_new(folder))
         folder_report(folder, transfer->options.dry_run ? HAWSER_ITEM_PLANNED : HAWSER_ITEM_COPIED,
                       NULL);
 }
@@ -125,6 +130,7 @@ static void examine(struct folder *folder)
 static void on_made(struct fs_call *call, const hawser_error *error)
 {
     struct folder *folder = call->owner;
+    folder->item->ours |= error && call->repeated && folder->item->old.state == OLD_ABSENT;
     if (folder->presumption == PRESUMED) {
         folder->made = !error;
         presume_settle(folder);
@@ -256,6 +262,7 @@ struct folder *folder_new(hawser_transfer *transfer, struct item *item)
         return NULL;
     transfer->walk.open++;
     item->folder = folder;
+    item->ours |= parent && parent->item->ours;
     *folder = (struct folder){.transfer = transfer,
                               .item = item,
                               .source = item_source(item),

@@ -97,6 +97,7 @@ struct fs_call {
     bool end;           /* a read met the end */
     bool follows_links; /* after an lstat: the server is known to rename what links lead to */
     bool lost;          /* the channel went first, so the call may or may not have acted */
+    bool repeated;      /* likewise an earlier sending of it */
 
     /* Private. */
     struct list *repeat; /* where it goes, in place of completing, if it is lost */

@@ -57,6 +57,7 @@ static void on_reply(struct sftp_request *request, struct sftp_reply *reply)
     struct fs_call *call = CONTAINER_OF(request, struct fs_call, request);
     hawser_error error;
     if (reply->lost && call->repeat) {
+        call->repeated = true;
         list_append(call->repeat, &call->node);
         return;
     }

@@ -44,6 +44,7 @@ struct item {
     bool alone;      /* an open was refused, perhaps for the number open: try it by itself */
     bool stale;      /* an earlier try may have left its temporary */
     bool cautious;   /* a folder that is not to be presumed */
+    bool ours;       /* a folder that, if it is there, was made by a MKDIR whose answer was lost */
     unsigned others; /* how many were open then */
     char name[];     /* without a parent, the whole path */
 };

@@ -51,6 +51,7 @@ static void begin_again(struct folder *folder)
         return;
     item->attrs = first->attrs;
     item->cautious = true;
+    item->ours = first->ours;
     if (!presume_holds(item))
         admit_add(folder->transfer, item);
 }

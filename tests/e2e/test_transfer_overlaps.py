@@ -94,6 +94,19 @@ def test_folders_made_ahead_are_each_reported_once(lab, hawser, rule, reorder):
                               for folder in ("", "/a", "/a/b", "/a/b/c", "/z"))
 
 
+@pytest.mark.parametrize("lost", ["tree", "a", "b"])
+def test_folders_whose_answers_were_lost_are_reported_and_get_their_mode(lab, hawser, lost):
+    server = faulty_sftp(lab, rules=[dict(on="mkdir", path=f"*{lost}", nth=1, after="exit")])
+    make_tree(lab.work / "tree", NESTED)
+    folders = ["tree", "tree/a", "tree/a/b", "tree/a/b/c", "tree/z"]
+    for folder in folders:
+        (lab.work / folder).chmod(0o555)
+    lines = hawser("cp", "--json", "-r", "tree", server.path(), code=0).json("folder")
+    assert read_tree(server.home / "tree") == NESTED
+    assert sorted(line["source"] for line in lines) == folders
+    assert not any((server.home / folder).stat().st_mode & 0o200 for folder in folders)
+
+
 def test_a_refused_folder_is_the_only_failure(lab, hawser):
     server, outcomes = upload_past(lab, hawser, 1, status=3)
     assert read_tree(server.home / "tree") == {"f": b"1", "z": {"f": b"5"}}

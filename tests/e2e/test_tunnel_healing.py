@@ -8,6 +8,7 @@ import socket
 import pytest
 
 from harness import wait_for
+from harness.network import reserve_port
 from harness.tunnels import (PAYLOAD, Tunnel, connect, echo, echoes, flood, read_all, read_exactly,
                              rule_for, serves_echo, socks_reply, socks_request)
 
@@ -17,6 +18,7 @@ def test_rules_keep_their_ports_and_new_flows_wait_for_a_restart(lab, server):
     tunnel = Tunnel(lab, server.alias, *sum((rule_for(kind, service) for kind in "LDR"), []))
     ports = [tunnel.port(number) for number in (1, 2, 3)]
     server.stop()
+    lab.own(reserve_port(port=ports[2]))  # or another test might be given it meanwhile
     for number in 1, 2, 3:
         assert server.alias in tunnel.wait_state("down", number)["error"]["message"]
     with connect(ports[0]) as plain, connect(ports[1]) as proxied:

@@ -40,6 +40,7 @@ struct server {
     hawser_error cut_off;
     uint64_t started_ms, accept_from_ms;
     uint64_t end_ms; /* if it stays idle */
+    int linger_ms;   /* what that was worked out from */
     uint64_t forced_end_ms;
     bool stopping, visited;
 };
@@ -168,8 +169,9 @@ static bool may_end(struct server *server, uint64_t now)
     int linger_ms = review_tenants(server);
     if (linger_ms < 0)
         server->end_ms = 0;
-    else if (!server->end_ms || !linger_ms)
+    else if (!server->end_ms || linger_ms != server->linger_ms)
         server->end_ms = now + (uint64_t)linger_ms;
+    server->linger_ms = linger_ms;
     if (server->forced_end_ms && now >= server->forced_end_ms)
         return true;
     if (!server->end_ms || now < server->end_ms)

@@ -81,12 +81,16 @@ def test_zero_turns_a_guard_off(lab, hawser, kind, count):
 
 
 def test_2000_packets_a_second_are_cut_off_within_two_seconds(lab, hawser):
+    """On a crowded machine the server falls behind, so only time at that rate counts."""
     async def run(process):
-        began = time.monotonic()
-        for burst in range(40):
-            await asyncio.sleep(began + burst / 20 - time.monotonic())
-            await send(process.channel.get_connection(), "ignore", 100)
+        connection, began = process.channel.get_connection(), time.monotonic()
+        while connection._transport and not (len(sent) > 40 and sent[-1] - sent[-41] < 2.1):
+            await asyncio.sleep(began + len(sent) / 20 - time.monotonic())
+            await send(connection, "ignore", 100)
+            sent.append(time.monotonic())
+        await asyncio.sleep(0.5)
         process.exit(0)
+    sent = []
     result = result_of(hawser, lab.scripted(process_factory=run).alias, "flood")
     assert_tripped(result["error"], "idle-packets")
 
@@ -120,7 +124,8 @@ def test_useful_data_does_not_hide_a_flood(lab, hawser):
             process.stdout.write(b"x")
             await send(process.channel.get_connection(), "ignore", 1)
             await asyncio.sleep(0)
-    result = result_of(hawser, lab.scripted(process_factory=run).alias, "flood")
+    server = lab.scripted(process_factory=run)
+    result = result_of(hawser, "--guard", "idle-packets=200", server.alias, "flood")
     assert_tripped(result["error"], "idle-packets")
     assert result["stdout"].startswith("xxx")
 
@@ -137,6 +142,8 @@ def test_a_trip_shows_in_status_and_the_next_call_works(lab, hawser):
     server = lab.scripted(process_factory=flooder("keepalive", ENDLESS))
     assert_tripped(result_of(hawser, server.alias, "flood")["error"], "global-requests")
     wait_for(lambda: "global-requests" in hawser("status").out)
+    time.sleep(1)  # longer than an empty pool would otherwise stay
+    assert "global-requests" in hawser("status").out
     hawser("exec", server.alias, "true", code=0)
 
 

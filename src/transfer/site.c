@@ -270,15 +270,13 @@ static void welcome(struct site *site, struct conduit *conduit, const struct cha
 static void observe(struct site *site, struct conduit *conduit)
 {
     const hawser_error *error = sftp_session_error(conduit->session);
-    if (error) {
-        if (conduit->state != CONDUIT_LOST)
-            lose(site, conduit, error);
-        return;
-    }
     const struct sftp_server *server = sftp_session_server(conduit->session);
     struct channel_facts facts = channel_facts(sftp_session_channel(conduit->session));
+    /* First, since its greeting and its end may have come together. */
     if (conduit->state == CONDUIT_OPENING && server->greeted && facts.started)
         welcome(site, conduit, &facts);
+    if (error && conduit->state != CONDUIT_LOST)
+        lose(site, conduit, error);
     if (conduit->state != CONDUIT_READY)
         return;
     if (server->settled || !site->server.settled)

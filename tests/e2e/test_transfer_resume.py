@@ -3,6 +3,7 @@ import fcntl
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 from harness.common import wait_for
@@ -81,6 +82,21 @@ def test_a_listing_that_is_cut_or_repeats_gives_each_file_once(lab, hawser):
     make_tree(server.home / "tree", tree)
     assert len(hawser("cp", "--json", "-r", server.path("tree"), ".", code=0).json("result")) == 50
     assert read_tree(lab.work / "tree") == tree
+
+
+def test_a_session_whose_greeting_and_end_arrive_together_is_opened_again(lab, hawser):
+    server = faulty_sftp(lab, rules=[dict(on="*", nth=1, before="exit")])
+    relay = lab.relay(server)
+
+    def gather(direction, offset, data):
+        if direction == "down" and server.logins and len(server.requests()) < 2:
+            time.sleep(0.3)
+        return [data]
+
+    relay.rewrite = gather
+    make_tree(lab.work, {"f": b"new"})
+    hawser("cp", "f", f"{relay.alias}:", code=0)
+    assert read_tree(server.home) == {"f": b"new"}
 
 
 def test_a_temporary_that_a_crash_shortened_is_not_continued(lab, hawser):

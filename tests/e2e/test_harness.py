@@ -64,9 +64,11 @@ def test_scripted_server(lab, ssh):
 
 def test_relay_stalls_and_cuts_at_a_byte(lab, ssh, sshd):
     relay = lab.relay(sshd)
-    relay.after(100_000, "down", relay.stall)
+    stalls = []
+    relay.after(100_000, "down", lambda: stalls.append(relay.stall()))
     client = ssh.start(relay.alias, "cat /dev/zero")
-    wait_for(lambda: relay.moved["down"] == 100_000)
+    wait_for(lambda: stalls)
+    assert relay.moved["down"] == 100_000
     relay.after(50_000, "down", relay.cut)
     relay.resume()
     assert client.wait().code == 255

@@ -221,6 +221,15 @@ def test_a_weak_algorithm_must_be_asked_for(lab, hawser, keyword, weak):
     hawser("exec", "-o", f"{keyword}=+{weak}", sshd.alias, "true", code=0)
 
 
+@pytest.mark.no_pool
+def test_no_common_algorithm_is_named_although_the_server_is_ahead_of_us(lab, server):
+    """Each poll is held up, so that the banner and the offer come in one read."""
+    slowed = lab.tool("strace", "-f", "-o", "trace", "-e", "inject=/^p?poll$:delay_enter=100ms",
+                      "-E", "ASAN_OPTIONS=detect_leaks=0", "hawser")
+    error = failure(slowed, "-o", "Ciphers=aes192-cbc", server.alias)
+    assert error["code"] == "unsupported" and "-o Ciphers=+" in error["message"], error
+
+
 def test_pubkey_accepted_algorithms(hawser, sshd):
     error = failure(hawser, "-o", "PubkeyAcceptedAlgorithms=-ssh-ed25519", sshd.alias)
     assert "ruled out by PubkeyAcceptedAlgorithms" in error["message"]

@@ -112,6 +112,9 @@ static void step(struct attempt *attempt, struct progress *progress)
         line[MAX(size, 0)] = '\0';
         line[strcspn(line, "\r\n")] = '\0';
     }
+    /* A new socket has room for the few packets of a handshake. If libssh queued one instead and
+     * then failed, its try to flush that would replace the reason with "Socket error". */
+    ssh_set_fd_towrite(login->session);
     progress->status = ssh_connect(login->session);
     fcntl(login->fd, F_SETFL, O_NONBLOCK);
 }

@@ -67,7 +67,7 @@ def test_a_flood_of_streams_to_a_forwarded_agent_is_cut_off(lab, hawser, listeni
 def test_a_limit_can_be_lowered(lab, hawser, kind, count):
     server = lab.scripted(process_factory=flooder(kind, count))
     assert result_of(hawser, "--no-pool", server.alias, "burst")["exit_code"] == 0
-    result = result_of(hawser, "--guard", f"{FLOODS[kind]}=2", server.alias, "burst")
+    result = result_of(hawser, "--guard", f"{FLOODS[kind]}=2", server.alias, "flood")
     assert_tripped(result["error"], FLOODS[kind])
 
 
@@ -102,7 +102,7 @@ def after_an_upload(lab, hawser, kind, count, *flags):
             pass
         await flooder(kind, count)(process)
     server = lab.scripted(process_factory=run)
-    result = result_of(hawser, *flags, server.alias, "flood", input=bytes(20 << 20))
+    result = result_of(hawser, *flags, server.alias, "burst", input=bytes(20 << 20))
     return result, server.connections[-1]
 
 

@@ -77,7 +77,8 @@ async def rekey(connection, count):
 
 
 def flooder(kind, count):
-    """A process_factory: any command but "true" floods, and all then succeed."""
+    """A process_factory: any command but "true" floods. "flood" then runs on, so that its end
+    cannot overtake the verdict, and the others succeed."""
     async def run(process):
         connection = process.channel.get_connection()
         if process.command != "true" and kind == "rekey":
@@ -85,7 +86,8 @@ def flooder(kind, count):
         elif process.command != "true":
             close_ears(connection)
             await send(connection, kind, count, process.channel)
-        process.exit(0)
+        if process.command != "flood":
+            process.exit(0)
     return run
 
 

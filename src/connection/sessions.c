@@ -102,6 +102,15 @@ void slot_closed(struct strand *strand)
     connection->sessions.last_close_us = now_us();
 }
 
+/* Nothing runs in it, so our CLOSE alone frees the slot. Were that counted only once it is
+ * answered, the refusal of an OPEN just behind it would pass for the server's limit. */
+void slot_give_up(struct strand *strand)
+{
+    slot_closed(strand);
+    strand->session = false;
+    strand_close(strand);
+}
+
 /* Variables cannot be taken back, but more can follow those that were sent. */
 static bool leads_to(const struct buffer *sent, const struct buffer *wanted)
 {
@@ -116,10 +125,12 @@ static void copy_bytes(struct buffer *to, const struct buffer *from)
         buffer_add(to, from->data, from->size);
 }
 
+/* Its CLOSE goes out ahead of the next OPEN. */
 static void discard(struct strand *slot)
 {
     slot->connection->sessions.in_use++;
-    strand_close(slot);
+    slot_give_up(slot);
+    strand_turn(slot);
 }
 
 static void fill_slot(struct connection *connection, struct strand *slot,

@@ -62,7 +62,7 @@ void slot_parked(struct strand *strand)
                           PLACEMENT_FAILED);
     connection->sessions.spare_allowed = false;
     connection->sessions.in_use++;
-    strand_close(strand);
+    slot_give_up(strand);
 }
 
 static void start(struct strand *strand, const struct channel_spec *spec)
@@ -98,7 +98,7 @@ void slot_preparing(struct strand *strand)
 {
     if (strand_unwanted(strand) ||
         (strand_is_spoilt(strand) && strand_give_back(strand, PLACEMENT_FAILED))) {
-        strand_close(strand);
+        slot_give_up(strand);
         return;
     }
     if (strand->environment.failed) {

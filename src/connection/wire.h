@@ -229,6 +229,8 @@ void sessions_advance(struct connection *connection);
 void sessions_give_back(struct connection *connection, enum placement_outcome first);
 void slot_opening(struct strand *strand);
 void slot_closed(struct strand *strand);
+/* Closes a slot that is counted as in use, but in which nothing has started. */
+void slot_give_up(struct strand *strand);
 
 /* startup.c */
 void slot_parked(struct strand *strand);

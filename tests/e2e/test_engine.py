@@ -20,6 +20,10 @@ def test_api(lab, sshd, scenario):
     lab.program("engine")(scenario, sshd.alias, code=0)
 
 
+def test_a_spare_that_does_not_suit_makes_way_at_the_limit(lab):
+    lab.program("engine")("unfit_spare", lab.openssh("MaxSessions 1", "AcceptEnv *").alias, code=0)
+
+
 def test_the_metrics_example_polls_over_one_login(lab, sshd):
     out = lab.program("metrics")(sshd.alias, 1, code=0).out
     assert re.search(r"^load: [\d. ]+$", out, re.M) and re.search(r"^memory: \d+ kB$", out, re.M)

@@ -232,9 +232,32 @@ static void spare(void)
     end_jobs(jobs, 2);
 }
 
+static void resolve_other(const char *option)
+{
+    hawser_config *config;
+    OK(hawser_config_new(&config, &error));
+    OK(hawser_config_flag(config, 'o', option, &error));
+    OK(hawser_config_resolve(config, hawser_route_name(route), &other_route, &error));
+    hawser_config_free(config);
+}
+
+/* The server's only slot holds a spare with a variable that the next command must not have. */
+static void unfit_spare(void)
+{
+    resolve_other("SetEnv=COLOUR=red");
+    hawser_client_set_max_sessions(client, 1);
+    for (int i = 0; i < 5; i++) {
+        OK(run(hawser_target_route(other_route), "true"));
+        UNTIL(census().last.spares == 1);
+        OK(run(pooled, "true"));
+    }
+    CHECK(hawser_client_logins(client) == 1);
+}
+
 /* The other route leads to the same place, but does not trust its key. */
 static void stricter_route(void)
 {
+    resolve_other("UserKnownHostsFile=/dev/null");
     OK(run(pooled, "true"));
     CHECK(run(hawser_target_route(other_route), "true") == HAWSER_E_HOST_KEY_UNKNOWN);
     OK(run(pooled, "true"));
@@ -371,6 +394,7 @@ int main(int argc, char **argv)
         {"expiry", expiry},
         {"retire", retire},
         {"spare", spare},
+        {"unfit_spare", unfit_spare},
         {"stricter_route", stricter_route},
         {"threads", threads},
         {"callbacks", callbacks},
@@ -389,11 +413,6 @@ int main(int argc, char **argv)
         options.idle_expiry_ms = 100;
     OK(hawser_client_new(&options, &client, &error));
     OK(hawser_route_resolve(argv[2], &route, &error));
-    hawser_config *strict;
-    OK(hawser_config_new(&strict, &error));
-    OK(hawser_config_flag(strict, 'o', "UserKnownHostsFile=/dev/null", &error));
-    OK(hawser_config_resolve(strict, argv[2], &other_route, &error));
-    hawser_config_free(strict);
     pooled = hawser_target_route(route);
 
     scenarios[chosen].play();

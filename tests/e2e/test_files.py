@@ -279,7 +279,7 @@ def test_listings_of_odd_servers(lab, hawser):
     server.set_faults(attrs=1, rules=[dict(on="lstat", path="e/x", status=3)])
     assert "cannot examine e/x" in hawser("ls", "-r", server.path("e"), code=1).err
     server.set_faults(endless_listing="..")
-    assert "sftp-replies" in hawser("ls", server.path("e"), code=1).err
+    assert "sftp-replies" in hawser("ls", "--guard", "sftp-replies=9", server.path("e"), code=1).err
 
 
 def test_a_hostile_listing_cannot_widen_rm(lab, hawser):

@@ -4,6 +4,7 @@ import re
 import signal
 import socket
 import sys
+import time
 
 import pytest
 
@@ -98,6 +99,14 @@ def test_another_protocol_is_quoted_and_not_redialled(lab, hawser):
     server = lab.serve(lambda sock: (sock.recv(99), sock.sendall(b"HTTP/1.1 400 \x1b[31m\r\n\r\n")))
     error = failure(hawser, *to_port(server.port))
     assert error["code"] == "connect" and "HTTP/1.1 400 \\x1b" in error["message"]
+    assert server.connections == 1
+
+
+@pytest.mark.no_pool
+def test_an_answer_that_comes_just_after_a_look_is_quoted_too(lab):
+    server = lab.serve(lambda sock: (sock.recv(99), time.sleep(0.05), sock.sendall(b"220 FTP\r\n")))
+    slowed = lab.hampered("hawser", "recvfrom", "delay_exit=150ms")
+    assert "220 FTP" in failure(slowed, *to_port(server.port))["message"]
     assert server.connections == 1
 
 
@@ -224,8 +233,7 @@ def test_a_weak_algorithm_must_be_asked_for(lab, hawser, keyword, weak):
 @pytest.mark.no_pool
 def test_no_common_algorithm_is_named_although_the_server_is_ahead_of_us(lab, server):
     """Each poll is held up, so that the banner and the offer come in one read."""
-    slowed = lab.tool("strace", "-f", "-o", "trace", "-e", "inject=/^p?poll$:delay_enter=100ms",
-                      "-E", "ASAN_OPTIONS=detect_leaks=0", "hawser")
+    slowed = lab.hampered("hawser", "/^p?poll$", "delay_enter=100ms")
     error = failure(slowed, "-o", "Ciphers=aes192-cbc", server.alias)
     assert error["code"] == "unsupported" and "-o Ciphers=+" in error["message"], error
 

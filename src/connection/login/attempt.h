@@ -82,6 +82,8 @@ bool exchange_wait(struct attempt *attempt, uint64_t wake_ms, const char *stage)
 bool exchange_review(struct attempt *attempt);
 bool exchange_count_prompt(struct attempt *attempt);
 bool exchange_closed(const struct attempt *attempt);
+/* Our banner has gone, so there is nothing to do until the server speaks. */
+bool exchange_awaits_banner(const struct attempt *attempt);
 
 /* auth.c */
 bool authenticate(struct attempt *attempt);

@@ -8,9 +8,15 @@ bool exchange_closed(const struct attempt *attempt)
            (ssh_get_status(session) & (SSH_CLOSED | SSH_CLOSED_ERROR));
 }
 
+bool exchange_awaits_banner(const struct attempt *attempt)
+{
+    return attempt->socket_counter.out_bytes && !attempt->socket_counter.in_bytes;
+}
+
 bool exchange_wait(struct attempt *attempt, uint64_t wake_ms, const char *stage)
 {
-    bool sending = ssh_get_poll_flags(attempt->login->session) & SSH_WRITE_PENDING;
+    bool sending = !exchange_awaits_banner(attempt) &&
+                   ssh_get_poll_flags(attempt->login->session) & SSH_WRITE_PENDING;
     struct pollfd fds[] = {
         {.fd = attempt->login->fd, .events = POLLIN | (sending ? POLLOUT : 0)},
         {.fd = attempt->proxy_errors_fd, .events = POLLIN},

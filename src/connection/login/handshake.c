@@ -109,6 +109,9 @@ static void step(struct attempt *attempt, struct progress *progress)
     if (!attempt->socket_counter.in_bytes) {
         char *line = progress->first_line;
         ssize_t size = recv(login->fd, line, sizeof progress->first_line - 1, MSG_PEEK);
+        /* libssh would take what came just after the look, and keeps no line but the banner. */
+        if (size < 0 && errno == EAGAIN && exchange_awaits_banner(attempt))
+            return;
         line[MAX(size, 0)] = '\0';
         line[strcspn(line, "\r\n")] = '\0';
     }

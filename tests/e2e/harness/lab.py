@@ -63,6 +63,11 @@ class Lab:
         """Any other program, such as ssh, git or sh. Ours are first on its PATH."""
         return Program(self, find_tool(str(name)), *arguments)
 
+    def hampered(self, name, calls, delay):
+        """One of ours, whose system calls of that pattern are held up: delay_enter=100ms."""
+        return self.tool("strace", "-f", "-o", self.folder / "trace", "-e",
+                         f"inject={calls}:{delay}", "-E", "ASAN_OPTIONS=detect_leaks=0", name)
+
     def own(self, client):
         self._clients.callback(client.close)
         return client

@@ -79,9 +79,11 @@ static void on_start(void *user)
         return;
     progress->visit->had_terminal = true;
     local_terminal_make_raw();
+    hawser_stream *stream = progress->exec ? hawser_exec_stream(progress->exec)
+                                           : hawser_terminal_stream(progress->terminal);
+    hawser_stream_resume(stream);
     if (progress->uses_keyboard)
-        progress->keyboard.stream = progress->exec ? hawser_exec_stream(progress->exec)
-                                                   : hawser_terminal_stream(progress->terminal);
+        progress->keyboard.stream = stream;
 }
 
 /* The wait that it ends is followed by keyboard_advance. */
@@ -144,6 +146,7 @@ static void join_streams(struct progress *progress, bool input, hawser_io *io)
     io->input_fd = input && !progress->uses_keyboard ? STDIN_FILENO : -1;
     io->input_writes = progress->uses_keyboard;
     io->on_writable = on_writable;
+    io->paused = progress->uses_terminal; /* until ours is raw */
     io->stdout_fd = visit->output_fd;
     io->stderr_fd = visit->errors_fd;
 }

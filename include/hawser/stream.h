@@ -46,7 +46,8 @@ HAWSER_API HAWSER_CHECK hawser_code hawser_stream_write(hawser_stream *stream, c
 HAWSER_API void hawser_stream_end(hawser_stream *stream);
 
 /* Holds back both outputs, and so the completion. Called from a callback, it takes effect before
- * the next one. A cancel or a deadline overrides it, so that what was received is not lost. */
+ * the next one. A cancel or a deadline overrides it, so that what was received is not lost. So
+ * does a failure to start. */
 HAWSER_API void hawser_stream_pause(hawser_stream *stream);
 HAWSER_API void hawser_stream_resume(hawser_stream *stream);
 

@@ -203,6 +203,12 @@ static void announce_end(hawser_stream *stream, struct channel *channel)
     operation_post(stream->operation);
 }
 
+static bool never_started(struct channel *channel)
+{
+    struct channel_facts facts = channel_facts(channel);
+    return facts.state == CHANNEL_CLOSED && !facts.started;
+}
+
 bool stream_advance(hawser_stream *stream, struct channel *channel)
 {
     send_input(stream, channel);
@@ -212,6 +218,9 @@ bool stream_advance(hawser_stream *stream, struct channel *channel)
         flowing &= receive_output(stream, channel, which);
         done &= output->finished && !output->writing && !caller_is_behind(stream, which, 0);
     }
+    /* A caller that would resume at the start must still hear that there will be none. */
+    if (!flowing && never_started(channel))
+        stream_hurry(stream);
     if (!flowing)
         stream->active_ms = 0;
     else if (!stream->active_ms)

@@ -92,6 +92,16 @@ def test_escaped_keys_arrive_as_ssh_sends_them(hawser, sshd):
     assert (sshd.home / "keys").read_bytes() == b"a~.\r~.\r~x\r\x03\x1a\x13\x00"
 
 
+@pytest.mark.no_pool
+@pytest.mark.parametrize("command", [["shell"], ["exec", "-t"]], ids=" ".join)
+def test_nothing_is_shown_before_the_terminal_is_raw(lab, sshd, command):
+    """Or keys that answer the first prompt would be taken as a line, or as a signal."""
+    slowed = lab.hampered("hawser", "rt_sigaction", "delay_enter=5ms")
+    terminal = slowed.pty(*command, sshd.alias, "echo go; cat")
+    terminal.expect("go")
+    assert is_raw(terminal)
+
+
 @pytest.mark.parametrize("escape, keys", [("none", "~.\r"), ("^A", "~.\r\x01.")])
 def test_the_escape_can_be_changed(hawser, sshd, escape, keys):
     terminal = hawser.pty("shell", "-e", escape, sshd.alias, 'echo go;read x;echo "<$x>";read x')
@@ -141,6 +151,14 @@ def test_suspending_gives_the_terminal_back_until_fg(lab, sshd):
     local.send("fg\r")
     wait_for(lambda: is_raw(local), "raw mode again")
     local.expect("hawser shell")
+
+
+@pytest.mark.parametrize("command", [["shell"], ["exec", "-t"]], ids=" ".join)
+def test_a_terminal_that_cannot_start_says_why(lab, hawser, sshd, command):
+    for host, said in ((lab.alias(sshd, Port=lab.free_port()), "refused"),
+                       (lab.openssh("MaxSessions 0").alias, "MaxSessions")):
+        result = finish(hawser.pty(*command, host, "true"))
+        assert result.code == 255 and said in result.out
 
 
 def test_a_password_is_asked_for_before_raw_mode(lab, hawser):
